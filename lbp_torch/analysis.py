@@ -1,0 +1,243 @@
+"""Read one file once, feed the detectors, and form the verdict."""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lbp_torch._version import __version__
+from lbp_torch.detectors.protocol import Detector
+from lbp_torch.detectors.registry import FACTORIES, Resources
+from lbp_torch.detectors.shots import ShotSplitter
+from lbp_torch.media.array_reader import ArrayReader
+from lbp_torch.media.decord_reader import DecordReader, require_decord
+from lbp_torch.media.frames import Frame, MediaError, Reader, batches
+from lbp_torch.media.mask_image import read_mask
+from lbp_torch.media.pyav_reader import PyAVReader
+from lbp_torch.results import (
+    MIN_VIDEO_FRAMES,
+    DetectorResult,
+    Note,
+    Result,
+    Status,
+    Verdict,
+    file_verdict,
+)
+from lbp_torch.settings import DETECTORS, METHODS, PaperSettings, Settings, SettingsError
+
+Progress = Callable[[float], None]
+"""Called with the share of a file that is done."""
+
+_ASPECT_TOLERANCE = 0.02
+_FAULT_TEXTS = {
+    "damage": "These frames are damaged or built on damaged ones, and were not examined.",
+    "decoder": "decord repeated, lost or displaced these frames, and they were not examined.",
+}
+
+
+def analyze(
+    source: str | os.PathLike[str] | Tensor | np.ndarray,
+    *,
+    method: str = METHODS[0],
+    detectors: Iterable[str] = DETECTORS,
+    device: str | torch.device = "auto",
+    decoder: str = "pyav",
+    ignore_mask: str | os.PathLike[str] | None = None,
+    paper: PaperSettings | None = None,
+    frames_per_second: float = 25.0,
+    batch_size: int | None = None,
+) -> Result:
+    """Examine a video file, or uint8 frames: ``(T, H, W)``, ``(T, H, W, 3)`` or ``(T, 3, H, W)``.
+
+    The options are those of ``lbp-torch scan``. ``frames_per_second`` times frames given in
+    memory. ``batch_size`` changes speed and memory, never the result.
+
+    A bad file does not raise: its result has a ``status`` and ``reasons``.
+
+    Raises:
+        SettingsError: If an option, or the shape or dtype of the frames, is wrong.
+    """
+    settings = Settings(
+        method=method,
+        detectors=(detectors,) if isinstance(detectors, str) else tuple(detectors),
+        decoder=decoder,
+        ignore_mask=None if ignore_mask is None else os.fspath(ignore_mask),
+        paper=paper or PaperSettings(),
+    )
+    analyzer = Analyzer(settings, device=device, batch_size=batch_size)
+    if isinstance(source, Tensor | np.ndarray):
+        return analyzer.read(ArrayReader(source, frames_per_second=frames_per_second))
+    return analyzer.file(Path(source))
+
+
+class Analyzer:
+    """Checks the settings and loads what they name once, for any number of files."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        device: str | torch.device = "auto",
+        batch_size: int | None = None,
+    ) -> None:
+        if batch_size is not None and batch_size < 1:
+            raise SettingsError(f"batch_size must be at least 1, got {batch_size}")
+        if settings.decoder == "decord":
+            require_decord()
+        self.settings, self.device, self._batch_size = settings, pick_device(device), batch_size
+        self.provenance: dict[str, Any] = {
+            "version": __version__,
+            "settings": asdict(settings) | {"detectors": list(settings.detectors)},
+            "models": {},
+            "decoder": settings.decoder,
+            "device": str(self.device),
+        }
+        ignore = None
+        if settings.ignore_mask is not None:
+            ignore = _read_ignore_mask(Path(settings.ignore_mask))
+            self.provenance["ignore_mask_sha256"] = _sha256(Path(settings.ignore_mask))
+        self.resources = Resources(settings=settings, ignore=ignore)
+
+    def file(self, path: Path, progress: Progress | None = None) -> Result:
+        reader = DecordReader(path) if self.settings.decoder == "decord" else PyAVReader(path)
+        result = self.read(reader, progress)
+        result.path, result.sha256 = str(path), _sha256(path)
+        return result
+
+    def make_detectors(self) -> dict[str, Detector]:
+        return {name: FACTORIES[name](self.resources) for name in self.settings.detectors}
+
+    @torch.inference_mode()
+    def read(
+        self,
+        reader: Reader,
+        progress: Progress | None = None,
+        detectors: dict[str, Detector] | None = None,
+    ) -> Result:
+        """Run the detectors that the settings name, or the given ones, over a reader's frames."""
+        provenance = self.provenance | {"decoder": reader.log.decoder}
+        result = Result(path=None, status=Status.OK, provenance=provenance)
+        detectors = detectors or self.make_detectors()
+        shots = ShotSplitter()
+        try:
+            frames = self._observe(reader.frames(), result)
+            for batch in batches(frames, device=self.device, batch_size=self._batch_size):
+                for shot in shots.split(batch):
+                    for detector in detectors.values():
+                        detector.update(shot)
+                if progress and reader.log.expected_seconds:
+                    progress(min(1.0, batch.seconds[-1] / reader.log.expected_seconds))
+        except MediaError as error:
+            return Result(
+                path=None, status=error.status, reasons=[str(error)], provenance=provenance
+            )
+
+        result.notes += [
+            Note(kind="cut", start_frame=frame, end_frame=frame, text="A new shot starts here.")
+            for frame in shots.cuts
+        ]
+        result.notes.sort(key=lambda note: note.start_frame)
+        result.media = reader.log.media
+        if reader.log.problems:
+            result.status, result.reasons = Status.PARTIAL, list(reader.log.problems)
+        _conclude(result, detectors)
+        return result
+
+    def _observe(self, frames: Iterator[Frame], result: Result) -> Iterator[Frame]:
+        """Pass frames through, recording their number, size and faults."""
+        last = None
+        for index, frame in enumerate(frames):
+            if last is None:
+                result.width, result.height = frame.geometry.width, frame.geometry.height
+                self._check_mask_fits(result.width, result.height)
+            elif frame.luma.shape != last.luma.shape:
+                text = "The stored picture changes to {1}x{0} here.".format(*frame.luma.shape)
+                result.notes.append(
+                    Note(kind="size_change", start_frame=index, end_frame=index, text=text)
+                )
+            if frame.fault and result.notes and _extends(result.notes[-1], frame.fault, index):
+                result.notes[-1] = replace(result.notes[-1], end_frame=index)
+            elif frame.fault:
+                text = _FAULT_TEXTS[frame.fault]
+                result.notes.append(
+                    Note(kind=frame.fault, start_frame=index, end_frame=index, text=text)
+                )
+            result.frames, result.duration_seconds, last = index + 1, frame.seconds, frame
+            yield frame
+
+    def _check_mask_fits(self, width: int, height: int) -> None:
+        if self.resources.ignore is not None:
+            mask_height, mask_width = self.resources.ignore.shape
+            if abs(mask_width * height / (mask_height * width) - 1) > _ASPECT_TOLERANCE:
+                raise MediaError(
+                    f"The ignore mask is {mask_width}x{mask_height}, a different shape from this "
+                    f"{width}x{height} picture, so it cannot be placed.",
+                    Status.REFUSED,
+                )
+
+
+def pick_device(name: str | torch.device) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]?))?", str(name)):
+        raise SettingsError(f"the device must be auto, cpu, cuda or cuda:N, got {str(name)!r}")
+    device, gpus = torch.device(name), torch.cuda.device_count() if name != "cpu" else 0
+    if device.type == "cuda" and (device.index or 0) >= gpus:
+        raise SettingsError(f"cannot use {device}: PyTorch sees {gpus or 'no'} CUDA GPU(s) here")
+    return device
+
+
+def _conclude(result: Result, detectors: dict[str, Detector]) -> None:
+    if result.frames < MIN_VIDEO_FRAMES:
+        if result.media == "image":
+            reason = "It is a still image, and this version's detectors need video."
+        else:
+            reason = f"The video has {result.frames} frame(s); {MIN_VIDEO_FRAMES} are needed."
+            if result.status == Status.OK:
+                result.status = Status.TOO_SHORT
+        result.reasons.append(reason)
+        outcome = DetectorResult(verdict=Verdict.NOT_APPLICABLE, reason=reason)
+        result.detectors = dict.fromkeys(detectors, outcome)
+        return
+    for name, detector in detectors.items():
+        report = detector.finish(result.frames)
+        result.detectors[name] = report.outcome
+        result.findings += report.findings
+        result.masks += report.masks
+    outcomes = result.detectors.values()
+    result.findings.sort(key=lambda finding: (-finding.score, finding.start_frame))
+    result.score = max(outcome.score for outcome in outcomes)
+    result.verdict = file_verdict(outcome.verdict for outcome in outcomes)
+    if result.verdict == Verdict.INCONCLUSIVE:
+        result.reasons += [outcome.reason for outcome in outcomes if outcome.reason]
+
+
+def _extends(note: Note, kind: str, frame: int) -> bool:
+    return note.kind == kind and note.end_frame == frame - 1
+
+
+def _read_ignore_mask(path: Path) -> Tensor:
+    ignore = read_mask(path)
+    if ignore.all() or not ignore.any():
+        raise SettingsError(
+            f"the mask {path} marks {'everything' if ignore.any() else 'nothing'}: paint what "
+            "to ignore white, on black or on a transparent background"
+        )
+    return ignore
+
+
+def _sha256(path: Path) -> str | None:
+    try:
+        if not path.is_file():
+            return None
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return None

@@ -1,0 +1,1 @@
+"""Find files, run workers, store results."""

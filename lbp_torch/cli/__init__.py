@@ -1,0 +1,1 @@
+"""Parse arguments, show progress, set the exit code. Heavy imports wait until a command runs."""

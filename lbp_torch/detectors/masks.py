@@ -1,0 +1,72 @@
+"""Flagged cells, kept compactly and drawn back onto the picture as displayed."""
+
+import zlib
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lbp_torch import ops
+from lbp_torch.media.geometry import Geometry
+from lbp_torch.results import Box
+
+
+class CellMasks:
+    """Flags on a grid of square cells, for a run of frames.
+
+    Args:
+        flags: ``(T, rows, columns)`` bool.
+        frames: The T frames' numbers, rising. A frame's flags hold until the next one listed.
+        end_frame: The last frame covered.
+        shifts: ``(T, 2)`` offsets (dx, dy) of the grid in each stored frame.
+    """
+
+    def __init__(
+        self,
+        flags: np.ndarray,
+        *,
+        frames: np.ndarray,
+        end_frame: int,
+        cell_size: int,
+        geometry: Geometry,
+        shifts: np.ndarray | None = None,
+    ) -> None:
+        self._packed = [zlib.compress(np.packbits(frame).tobytes(), 1) for frame in flags]
+        self._grid: tuple[int, int] = flags.shape[1], flags.shape[2]
+        self._frames, self._end_frame = frames, end_frame
+        self._cell_size, self._geometry = cell_size, geometry
+        self._shifts = np.zeros((len(flags), 2), np.int32) if shifts is None else shifts
+
+    def mask(self, frame: int) -> Tensor | None:
+        if not self._frames[0] <= frame <= self._end_frame:
+            return None
+        index = int(np.searchsorted(self._frames, frame, side="right")) - 1
+        bits = np.unpackbits(np.frombuffer(zlib.decompress(self._packed[index]), np.uint8))
+        rows, columns = self._grid
+        # A clear border catches every pixel that falls off the grid.
+        cells = np.pad(bits[: rows * columns].reshape(rows, columns).astype(bool), 1)
+        dx, dy = self._shifts[index]
+        y = (np.arange(self._geometry.stored_height) - dy) // self._cell_size
+        x = (np.arange(self._geometry.stored_width) - dx) // self._cell_size
+        stored = cells[y.clip(-1, rows) + 1][:, x.clip(-1, columns) + 1]
+        return self._geometry.to_display(torch.from_numpy(stored))
+
+
+def bounding_box(x: np.ndarray, y: np.ndarray, cell_size: int, geometry: Geometry) -> Box:
+    """Return the displayed box round cells whose top-left stored pixels are at ``x``, ``y``."""
+    return geometry.display_box(
+        int(x.min()), int(y.min()), int(x.max()) + cell_size, int(y.max()) + cell_size
+    )
+
+
+def ignored_cells(ignore: Tensor, geometry: Geometry, shifts: Tensor, cell_size: int) -> Tensor:
+    """Mark the cells that touch an ignore mask, in frames aligned by ``(T, 2)`` shifts."""
+    stored = geometry.to_stored(ignore).to(shifts.device, torch.uint8)
+    distinct, which = shifts.unique(dim=0, return_inverse=True)
+    clear = torch.zeros_like(stored)[None]
+    touched = [
+        ops.count_equal(ops.align(stored[None], shift[None]), clear, block_size=cell_size)
+        < cell_size**2
+        for shift in distinct
+    ]
+    return torch.cat(touched)[which]

@@ -1,0 +1,22 @@
+"""What every detector does: take batches in order, then report."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from lbp_torch.media.frames import FrameBatch
+from lbp_torch.results import DetectorResult, Finding, MaskSource
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    outcome: DetectorResult
+    findings: list[Finding] = field(default_factory=list)
+    masks: list[MaskSource] = field(default_factory=list)
+
+
+class Detector(Protocol):
+    def update(self, batch: FrameBatch) -> None:
+        """Take the next frames. How they are split into batches must not change the report."""
+
+    def finish(self, frame_count: int) -> Report:
+        """Report on a video of ``frame_count`` frames, of which damaged ones were never given."""

@@ -1,0 +1,1 @@
+"""Removed objects, found by spatio-temporal LBP coherence."""

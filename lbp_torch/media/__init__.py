@@ -1,0 +1,1 @@
+"""File in, frame batches out."""

@@ -1,0 +1,49 @@
+"""Frames that the caller already holds in memory."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lbp_torch.media.frames import Frame, ReadLog
+from lbp_torch.media.geometry import Geometry
+from lbp_torch.settings import SettingsError
+
+
+def rgb_to_luma(rgb: Tensor) -> Tensor:
+    """Convert ``(..., 3)`` uint8 with the BT.601 weights, in integers so that devices agree."""
+    red, green, blue = rgb.int().unbind(-1)
+    return ((77 * red + 150 * green + 29 * blue + 128) >> 8).to(torch.uint8)
+
+
+class ArrayReader:
+    """Reads ``(T, H, W)`` grey, or ``(T, H, W, C)`` or ``(T, C, H, W)`` with 1 or 3 channels."""
+
+    def __init__(self, frames: Tensor | np.ndarray, *, frames_per_second: float) -> None:
+        shape = tuple(frames.shape)
+        if frames.dtype not in (torch.uint8, np.uint8):
+            raise SettingsError(f"frames must be uint8, got {frames.dtype}")
+        colour = len(shape) == 4 and (shape[3] in (1, 3) or shape[1] in (1, 3))
+        grey = len(shape) == 3 and shape[2] > 4  # (H, W, 3) is one picture, not a video
+        if not (grey or colour) or 0 in shape:
+            raise SettingsError(
+                f"frames must be (T, H, W), (T, H, W, 3) or (T, 3, H, W), got shape {shape}"
+            )
+        if not frames_per_second > 0:
+            raise SettingsError(f"frames_per_second must be positive, got {frames_per_second}")
+        self.log = ReadLog(decoder="none", expected_seconds=shape[0] / frames_per_second)
+        self._frames, self._rate = frames, frames_per_second
+
+    def frames(self) -> Iterator[Frame]:
+        for index, given in enumerate(self._frames):
+            picture = given if isinstance(given, Tensor) else torch.from_numpy(given.copy())
+            if picture.ndim == 3:
+                picture = picture if picture.shape[2] in (1, 3) else picture.movedim(0, 2)
+                picture = rgb_to_luma(picture.expand(-1, -1, 3))
+            height, width = picture.shape
+            yield Frame(
+                luma=picture,
+                seconds=round(index / self._rate, 6),
+                geometry=Geometry.plain(width, height),
+            )

@@ -1,0 +1,93 @@
+"""Open one file with FFmpeg, and nothing but that file."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+from av.video.stream import VideoStream
+
+from lbp_torch.media.frames import MediaError
+from lbp_torch.results import Status
+
+_OPTIONS = {
+    # Without this, a playlist named .mp4 makes FFmpeg read the files that it lists.
+    "protocol_whitelist": "none",
+    # Generated timestamps are scrambled on AVI with B-frames.
+    "fflags": "-genpts",
+}
+_PLAYLIST_SIGNS = (b"#EXTM3U", b"ffconcat", b"<MPD")
+# Demuxers that draw text files as video.
+_TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf", "svg_pipe"}
+
+
+@contextmanager
+def open_container(path: Path) -> Iterator[InputContainer]:
+    """Open a file by its content alone. Raises ``MediaError`` with the cause."""
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise MediaError("It is not a regular file.")
+        descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+    except OSError as error:
+        raise MediaError(f"The file could not be opened: {error.strerror}.") from error
+    # A descriptor has no name for FFmpeg to read a protocol or a format into.
+    with os.fdopen(descriptor, "rb") as file:
+        head = file.read(1024)
+        if not head:
+            raise MediaError("The file is empty.")
+        if _is_text(head) and any(sign in head for sign in _PLAYLIST_SIGNS):
+            raise MediaError("It is a playlist, not a video. The files it names were not opened.")
+        file.seek(0)
+        try:
+            container = av.open(file, "r", container_options=_OPTIONS, metadata_errors="replace")
+        except (av.FFmpegError, OSError) as error:
+            raise MediaError(_diagnose(head, error.strerror)) from error
+        with container:
+            yield container
+
+
+def video_stream(container: InputContainer) -> VideoStream:
+    """Choose the largest video stream, cover art aside."""
+    streams = video_streams(container)
+    if not streams:
+        held = "sound but no video" if container.streams.audio else "no video stream"
+        raise MediaError(f"The file holds {held}.", Status.NO_VIDEO)
+    decodable = [stream for stream in streams if stream.codec_context is not None]
+    if not decodable:
+        raise MediaError("FFmpeg has no decoder for this file's video codec.")
+    return max(decodable, key=lambda s: s.codec_context.width * s.codec_context.height)
+
+
+def video_streams(container: InputContainer) -> list[VideoStream]:
+    if container.format.name in _TEXT_FORMATS:
+        return []
+    stills = Disposition.attached_pic | Disposition.timed_thumbnails
+    return [stream for stream in container.streams.video if not stream.disposition & stills]
+
+
+def holds_video(path: Path) -> bool:
+    """Whether FFmpeg finds pictures in a file, whatever its name."""
+    try:
+        with open_container(path) as container:
+            return video_stream(container).codec_context.width > 0
+    except MediaError:
+        return False
+
+
+def _is_text(head: bytes) -> bool:
+    return all(byte >= 32 or byte in b"\t\r\n" for byte in head)
+
+
+def _diagnose(head: bytes, message: str | None) -> str:
+    if head[4:8] == b"ftyp":
+        return (
+            "The MP4 index (moov atom) is missing or damaged, as when a recording or a copy is "
+            "cut short."
+        )
+    if _is_text(head):
+        return "The file holds text, not video."
+    return f"FFmpeg does not recognise the file's format, or its header is damaged ({message})."

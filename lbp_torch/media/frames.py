@@ -1,0 +1,104 @@
+"""Frames as readers give them, and batches as detectors take them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from lbp_torch.media.geometry import Geometry
+from lbp_torch.results import Status
+
+_BATCH_PIXELS = {"cpu": 17_000_000, "cuda": 128_000_000}
+_MAX_BATCH_FRAMES = 64
+
+
+class MediaError(Exception):
+    """A file cannot be examined; the message is a sentence that names the cause."""
+
+    def __init__(self, reason: str, status: Status = Status.UNREADABLE) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+@dataclass(frozen=True, kw_only=True)
+class Frame:
+    luma: Tensor
+    """``(H, W)`` uint8, as stored."""
+    seconds: float
+    geometry: Geometry
+    fault: str | None = None
+    """``damage`` or ``decoder`` if the pixels may not be what was recorded."""
+
+
+@dataclass(kw_only=True)
+class ReadLog:
+    """What a reader has learnt about its file. Complete once the frames run out."""
+
+    decoder: str
+    media: str = "video"
+    problems: list[str] = field(default_factory=list)
+    """Sentences about what could not be read. Any makes the file ``partial``."""
+    expected_seconds: float | None = None
+
+
+class Reader(Protocol):
+    log: ReadLog
+
+    def frames(self) -> Iterator[Frame]: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class FrameBatch:
+    """Consecutive, sound frames of one size."""
+
+    luma: Tensor
+    """``(T, H, W)`` uint8, as stored."""
+    start_frame: int
+    seconds: list[float]
+    geometry: Geometry
+    continues: bool
+    """Whether the first frame follows on from the previous batch, with no cut, gap or new size."""
+
+    def __len__(self) -> int:
+        return len(self.seconds)
+
+    def part(self, start: int, stop: int, *, continues: bool) -> "FrameBatch":
+        return FrameBatch(
+            luma=self.luma[start:stop],
+            start_frame=self.start_frame + start,
+            seconds=self.seconds[start:stop],
+            geometry=self.geometry,
+            continues=continues,
+        )
+
+
+def batches(
+    frames: Iterable[Frame], *, device: torch.device, batch_size: int | None = None
+) -> Iterator[FrameBatch]:
+    """Group the sound frames into batches on ``device``. Faulty ones leave a gap."""
+    held: list[Frame] = []
+    start, continues = 0, False
+
+    def flush() -> FrameBatch:
+        return FrameBatch(
+            luma=torch.stack([frame.luma for frame in held]).to(device),
+            start_frame=start,
+            seconds=[frame.seconds for frame in held],
+            geometry=held[0].geometry,
+            continues=continues,
+        )
+
+    for index, frame in enumerate(frames):
+        broken = bool(frame.fault) or bool(held and frame.geometry != held[0].geometry)
+        fits = min(_MAX_BATCH_FRAMES, _BATCH_PIXELS[device.type] // frame.luma.numel())
+        if held and (broken or len(held) >= (batch_size or fits)):
+            yield flush()
+            held, continues = [], not broken
+        if not frame.fault:
+            if not held:
+                start = index
+            held.append(frame)
+    if held:
+        yield flush()

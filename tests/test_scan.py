@@ -1,0 +1,131 @@
+import csv
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from clips import noisy_frames, with_flicker, write_video
+
+from lbp_torch.analysis import Analyzer
+from lbp_torch.cli.main import main
+
+
+@pytest.fixture(autouse=True)
+def videos(plain_video, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("in/deep").mkdir(parents=True)
+    shutil.copy(plain_video, "in/deep/CLEAN.MP4")
+
+
+def scan(*arguments):
+    return main(["scan", "--method", "paper", *arguments])
+
+
+def records(folder="lbp-scan"):
+    return [json.loads(line) for line in Path(folder, "results.jsonl").read_text().splitlines()]
+
+
+def summary():
+    with Path("lbp-scan/summary.csv").open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_exit_codes_and_outputs(plain_video, capsys):
+    assert scan("in") == 0
+    write_video("in/forged.mkv", with_flicker(noisy_frames(40)), crf="5")
+    assert scan("in") == 1
+    Path("in/empty.avi").touch()
+    Path("in/notes.txt").write_text("Cameras checked on Monday.\n" * 200)
+    capsys.readouterr()
+    assert scan("in") == 3
+
+    empty, forged, clean = records()
+    assert (empty["status"], forged["verdict"]) == ("unreadable", "suspect")
+    assert clean["sha256"] == hashlib.sha256(plain_video.read_bytes()).hexdigest()
+    assert (clean["schema"], clean["path"], clean["frames"]) == (1, "in/deep/CLEAN.MP4", 60)
+    assert forged["findings"][0]["box"] == [64, 24, 40, 32]
+    assert forged["provenance"]["settings"]["paper"]["t1"] == 18
+    assert [row["box"] for row in summary()] == ["", "64 24 40 32", ""]
+    assert float(summary()[1]["score"]) == forged["score"]
+    totals = json.loads(Path("lbp-scan/totals.json").read_text())
+    assert (totals["files"], totals["ignored"], totals["status"]["unreadable"]) == (3, 1, 1)
+    assert totals["verdict"] == {"suspect": 1, "inconclusive": 1, "no_evidence": 1}
+    printed = capsys.readouterr()
+    assert "forged.mkv" in printed.out and "CLEAN" not in printed.out
+    assert "1 other file(s) ignored" in printed.out and "left" in printed.err
+
+
+def test_thresholds_are_settable():
+    assert scan("in", "--t1", "50") == 1
+
+
+def test_video_is_found_by_content_and_each_file_once(plain_video):
+    shutil.copy(plain_video, "in/export.dat")
+    Path("in/deep/loop").symlink_to("..")
+    assert scan("in", "in/deep", "in/export.dat", "--out", "in/out") == 0
+    assert [r["path"] for r in records("in/out")] == ["in/export.dat", "in/deep/CLEAN.MP4"]
+
+
+def test_names_stay_text(capsys):
+    names = ["=1+1.mp4", "[bold]x\x1b[2J.mp4", os.fsdecode(b"caf\xe9.mp4"), "東京, a.mp4"]
+    for name in names:
+        Path(name).touch()
+    assert scan(*names) == 3
+    assert [record["path"] for record in records()] == names
+    assert [summary()[i]["path"] for i in (0, 3)] == ["'=1+1.mp4", names[3]]
+    assert "[bold]x\\x1b[2J.mp4" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["absent"], "no such file or folder: absent"),
+        (["in", "--device", f"cuda:{torch.cuda.device_count()}"], "CUDA GPU"),
+        (["in", "--detectors", "ghosts"], "no detector 'ghosts'"),
+        (["in", "--t1", "70"], "t1=70"),
+        (["in", "--ignore-mask", "absent.png"], "absent.png"),
+        (["in", "--out", "in/deep/CLEAN.MP4"], "is a file"),
+        (["nothing"], "no media files"),
+    ],
+)
+def test_a_wrong_call_gets_one_line(arguments, message, capsys):
+    Path("nothing").mkdir()
+    assert scan(*arguments) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line and not Path("lbp-scan").exists()
+
+
+def test_a_crash_costs_one_file_and_an_interruption_keeps_earlier_results(monkeypatch):
+    Path("in/a.mp4").touch()
+    error, analyze_file = RuntimeError("out of luck"), Analyzer.file
+
+    def file(self, path, progress):
+        if path.name == "a.mp4":
+            raise error
+        return analyze_file(self, path, progress)
+
+    monkeypatch.setattr(Analyzer, "file", file)
+    assert scan("in") == 3
+    error = KeyboardInterrupt()
+    assert scan("in") == 2
+    assert [record["status"] for record in records()] == ["failed", "ok"]
+
+
+def test_workers_give_the_same_records():
+    write_video("in/forged.mkv", with_flicker(noisy_frames(40)), crf="5")
+    command = [sys.executable, "-m", "lbp_torch.scan", "in", "--method", "paper", "--out", "two"]
+    assert subprocess.run([*command, "--workers", "2"]).returncode == scan("in") == 1
+    assert records("two") == records()
+
+
+def test_help_does_not_import_torch():
+    command = [sys.executable, "-X", "importtime", "-m", "lbp_torch.scan", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "--device" in done.stdout and "argparse" in imported
+    assert not imported & {"torch", "av", "numpy"}
