@@ -15,6 +15,7 @@ from torch import Tensor
 from lbp_torch._version import __version__
 from lbp_torch.detectors.protocol import Detector
 from lbp_torch.detectors.registry import FACTORIES, Resources
+from lbp_torch.detectors.removal.model import load_model
 from lbp_torch.detectors.shots import ShotSplitter
 from lbp_torch.media.array_reader import ArrayReader
 from lbp_torch.media.decord_reader import DecordReader, require_decord
@@ -49,6 +50,8 @@ def analyze(
     detectors: Iterable[str] = DETECTORS,
     device: str | torch.device = "auto",
     decoder: str = "pyav",
+    sensitivity: str = "normal",
+    model: str | os.PathLike[str] | None = None,
     ignore_mask: str | os.PathLike[str] | None = None,
     paper: PaperSettings | None = None,
     frames_per_second: float = 25.0,
@@ -68,6 +71,8 @@ def analyze(
         method=method,
         detectors=(detectors,) if isinstance(detectors, str) else tuple(detectors),
         decoder=decoder,
+        sensitivity=sensitivity,
+        model=None if model is None else os.fspath(model),
         ignore_mask=None if ignore_mask is None else os.fspath(ignore_mask),
         paper=paper or PaperSettings(),
     )
@@ -103,7 +108,13 @@ class Analyzer:
         if settings.ignore_mask is not None:
             ignore = _read_ignore_mask(Path(settings.ignore_mask))
             self.provenance["ignore_mask_sha256"] = _sha256(Path(settings.ignore_mask))
-        self.resources = Resources(settings=settings, ignore=ignore)
+        model = None
+        if settings.method == "calibrated" and "removal" in settings.detectors:
+            model = load_model(
+                None if settings.model is None else Path(settings.model), self.device
+            )
+            self.provenance["models"]["removal"] = model.sha256
+        self.resources = Resources(settings=settings, ignore=ignore, removal_model=model)
 
     def file(self, path: Path, progress: Progress | None = None) -> Result:
         reader = DecordReader(path) if self.settings.decoder == "decord" else PyAVReader(path)

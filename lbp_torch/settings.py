@@ -3,9 +3,11 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-METHODS = ("paper",)
+METHODS = ("calibrated", "paper")
+SENSITIVITIES = ("low", "normal", "high")
 DETECTORS = ("removal",)
 DECODERS = ("pyav", "decord")
+FILL_NAMES = ("frozen", "nearest", "exemplar", "diffusion", "flow", "learned")
 
 
 class SettingsError(ValueError):
@@ -36,16 +38,32 @@ class Settings:
     method: str = METHODS[0]
     detectors: tuple[str, ...] = DETECTORS
     decoder: str = DECODERS[0]
+    sensitivity: str = "normal"
+    model: str | None = None
     ignore_mask: str | None = None
     paper: PaperSettings = field(default_factory=PaperSettings)
 
     def __post_init__(self) -> None:
         _check_choice("method", self.method, METHODS)
         _check_choice("decoder", self.decoder, DECODERS)
+        _check_choice("sensitivity", self.sensitivity, SENSITIVITIES)
+        # An option that silently did nothing would misdescribe the result.
+        if self.method == "paper" and (self.model is not None or self.sensitivity != "normal"):
+            raise SettingsError("the paper method takes thresholds, not a model or a sensitivity")
+        if self.method != "paper" and self.paper != PaperSettings():
+            raise SettingsError("the paper's thresholds and search options need --method paper")
         if not self.detectors:
             raise SettingsError(f"name at least one detector: {', '.join(DETECTORS)}")
         for name in self.detectors:
             _check_choice("detector", name, DETECTORS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingSettings:
+    seed: int = 0
+    variants: int = 24
+    iterations: int = 8000
+    same_scene: tuple[tuple[str, ...], ...] = ()
 
 
 def _check_choice(what: str, value: str, choices: Collection[str]) -> None:

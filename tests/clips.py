@@ -2,6 +2,7 @@
 
 import av
 import numpy as np
+from skimage import data
 
 
 def texture(height, width, seed=0):
@@ -36,3 +37,22 @@ def write_video(path, frames, codec="libx264", **options):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format=layout)))
         container.mux(stream.encode())
     return path
+
+
+def filmed(count, *, forged=range(0), noise=2.0, shake=0, seed=0):
+    """A photograph through a noisy camera, 288x352 grey, with a frozen patch in `forged` frames."""
+    rng = np.random.default_rng(seed)
+    photograph = data.astronaut()[..., 1] * 0.8 + 25
+    patch = (photograph + rng.normal(0, noise, photograph.shape))[250:330, 200:296]
+    frames = []
+    for t in range(count):
+        scene = photograph + rng.normal(0, noise, photograph.shape)
+        if t in forged:
+            scene[250:330, 200:296] = patch
+        x, y = 80 + rng.integers(-shake, shake + 1, 2)
+        frames.append(scene[y : y + 288, x : x + 352])
+    return np.stack(frames).round().clip(0, 255).astype("u1")
+
+
+PATCH = np.s_[170:250, 120:216]
+"""Where `filmed` puts its patch when the camera is still."""

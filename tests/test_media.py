@@ -12,6 +12,7 @@ from clips import noisy_frames, with_flicker, write_video
 from PIL import Image
 
 import lbp_torch
+from lbp_torch.media.mask_image import read_mask
 from lbp_torch.media.pyav_reader import PyAVReader
 
 
@@ -193,3 +194,8 @@ class TestDecord:
         result = analyze(awkward / name, decoder="decord")
         assert result.status == status
         assert status == "ok" or "decord" in " ".join(result.reasons)
+
+
+def test_a_label_mask_keeps_every_object(tmp_path):
+    Image.fromarray(np.array([[0, 1, 2, 9]], np.uint8)).save(tmp_path / "labels.png")
+    assert read_mask(tmp_path / "labels.png").tolist() == [[False, True, True, True]]

@@ -5,6 +5,7 @@ import signal
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -43,7 +44,8 @@ def analyze_files(
 
 def _analyze_or_fail(analyzer: Analyzer, path: Path, progress: Progress | None) -> Result:
     try:
-        return analyzer.file(path, progress)
+        # The output files hold no masks, so they need not be kept or sent between processes.
+        return replace(analyzer.file(path, progress), masks=[])
     except Exception as error:
         return Result(
             path=str(path),

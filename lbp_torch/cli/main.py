@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
 
 from lbp_torch._version import __version__
-from lbp_torch.cli import scan
+from lbp_torch.cli import evaluate, forge, scan, train
 from lbp_torch.cli.text import printable
 from lbp_torch.settings import SettingsError
 
@@ -20,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"lbp-torch {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (scan,):
+    for command in (scan, forge, evaluate, train):
         command.add_parser(commands.add_parser)
     options = parser.parse_args(arguments)
     try:

@@ -5,7 +5,15 @@ from pathlib import Path
 
 from lbp_torch.cli.text import AddParser, comma_list, positive_int
 from lbp_torch.results import Result, Status, Verdict
-from lbp_torch.settings import DECODERS, DETECTORS, METHODS, PaperSettings, Settings, SettingsError
+from lbp_torch.settings import (
+    DECODERS,
+    DETECTORS,
+    METHODS,
+    SENSITIVITIES,
+    PaperSettings,
+    Settings,
+    SettingsError,
+)
 
 _EXIT_CODES = (
     "Exit codes: 0, nothing suspect; 1, something suspect; 2, a wrong call or an unfinished scan; "
@@ -31,6 +39,13 @@ def add_parser(add: AddParser) -> None:
     option("--device", default="auto", help="auto (the default), cpu, cuda or cuda:N")
     option("--workers", type=positive_int, default=1, metavar="N", help="processes; default: 1")
     option("--decoder", choices=DECODERS, default=DECODERS[0], help="default: %(default)s")
+    option(
+        "--sensitivity",
+        choices=SENSITIVITIES,
+        default="normal",
+        help="aim at one false alarm in 1000, 100 (the default) or 20 files",
+    )
+    option("--model", metavar="DIR", help="what train wrote; default: the shipped model")
     option("--ignore-mask", metavar="PNG", help="white marks a part of the picture to leave out")
 
     paper, option = PaperSettings(), parser.add_argument_group("--method paper").add_argument
@@ -50,6 +65,8 @@ def run(options: argparse.Namespace) -> int:
         method=options.method,
         detectors=options.detectors,
         decoder=options.decoder,
+        sensitivity=options.sensitivity,
+        model=options.model,
         ignore_mask=options.ignore_mask,
         paper=PaperSettings(
             t1=options.t1,

@@ -14,10 +14,13 @@ def read_mask(path: Path) -> Tensor:
     """Return an ``(H, W)`` bool tensor."""
     try:
         with Image.open(path) as image:
-            rgba = np.asarray(ImageOps.exif_transpose(image).convert("RGBA"))
+            has_palette = image.mode == "P"
+            bands = ImageOps.exif_transpose(image).convert("RGBA").split()
     except OSError as error:
         cause = error.strerror or "it is not a picture, or is damaged"
         raise SettingsError(f"cannot read the mask {path}: {cause}") from error
-    brightness = rgba[..., :3].max(-1) * (rgba[..., 3] > 127)
-    # Relative, because label images mark with 1 or with a dark palette colour.
-    return torch.from_numpy(brightness > brightness.max() // 2)
+    red, green, blue, alpha = map(np.asarray, bands)
+    brightness = np.maximum(np.maximum(red, green), blue) * (alpha > 127)
+    # Label images number their objects from 1, or give them palette colours, some of them dark.
+    labelled = has_palette or brightness.max() < 64
+    return torch.from_numpy(brightness > (0 if labelled else brightness.max() // 2))

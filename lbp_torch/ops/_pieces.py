@@ -14,10 +14,15 @@ def piece_bytes(like: Tensor) -> int:
     return _CPU_PIECE_BYTES if like.device.type == "cpu" else _GPU_PIECE_BYTES
 
 
-def pieces(frames: Tensor, *, row_multiple: int = 1) -> Iterator[tuple[slice, slice]]:
-    """Cover ``(T, H, W)`` with (frames, rows) slices: several small frames, or a band of one."""
+def pieces(
+    frames: Tensor, *, row_multiple: int = 1, planes: int = 1
+) -> Iterator[tuple[slice, slice]]:
+    """Cover ``(T, H, W)`` with (frames, rows) slices: several small frames, or a band of one.
+
+    ``planes`` is how many such pieces have to share the cache.
+    """
     count, height, width = frames.shape
-    budget = piece_bytes(frames) // frames.element_size()
+    budget = piece_bytes(frames) // (planes * frames.element_size())
     frame_step = max(1, budget // max(1, height * width))
     row_step = max(1, budget // max(1, width * row_multiple)) * row_multiple
     for first in range(0, count, frame_step):

@@ -79,7 +79,7 @@ def temporal_lbp(frames: Tensor, *, radius: int = 8) -> Tensor:
     count, height, width = frames.shape
     codes = frames.new_empty(max(count - 2 * radius, 0), height, width)
     # Band by band, so that consecutive frames find their shared neighbours in the cache.
-    for times, rows in sorted(pieces(codes), key=lambda piece: piece[1].start):
+    for times, rows in sorted(pieces(codes, planes=radius), key=lambda piece: piece[1].start):
         band, middle, end = frames[:, rows], times.start + radius, times.stop + radius
         pairs = [
             (band[middle - r : end - r], band[middle + r : end + r]) for r in range(1, radius + 1)

@@ -1,0 +1,129 @@
+"""``lbp-torch forge``."""
+
+import argparse
+import re
+from collections import Counter
+from functools import partial
+from pathlib import Path
+
+from lbp_torch.cli.lab_options import add_workers, require_lab, say
+from lbp_torch.cli.text import AddParser, comma_list, positive_int, printable, whole_number
+from lbp_torch.settings import FILL_NAMES, SettingsError
+
+
+def add_parser(add: AddParser) -> None:
+    summary = "Remove a moving region from real footage, and write the video and its masks."
+    parser = add("forge", help=summary, description=summary)
+    parser.set_defaults(run=run)
+    option = parser.add_argument
+    option("paths", nargs="+", type=Path, metavar="PATH", help="untouched videos, or folders")
+    option("--out", type=Path, required=True, metavar="DIR", help="gets removed/ and authentic/")
+    option(
+        "--fill",
+        type=comma_list,
+        default=FILL_NAMES,
+        metavar="LIST",
+        help=f"default: {','.join(FILL_NAMES)}",
+    )
+    option("--crf", type=_crfs, default=(), metavar="LIST", help="H.264 qualities; default: 23")
+    option("--bitrate", type=_kilobits, default=(), metavar="LIST", help="such as 800k,1M,2.5M")
+    option("--edge", choices=("hard", "blended", "mixed"), default="mixed", help="default: mixed")
+    option(
+        "--span",
+        choices=("all", "part", "mixed"),
+        default="mixed",
+        help="frames to forge; default: mixed",
+    )
+    option("--size", type=_size, metavar="WxH", help="resize first; default: the source's size")
+    option("--fps", type=positive_int, metavar="N", help="default: the source's rate")
+    option(
+        "--start", type=whole_number, default=0, metavar="N", help="first frame to use; default: 0"
+    )
+    option("--frames", type=positive_int, default=96, metavar="N", help="at most N; default: 96")
+    option(
+        "--silhouettes", type=Path, metavar="DIR", help="folders of PNG outlines, as extra shapes"
+    )
+    option(
+        "--unseen", action="store_true", help="use only scenes that the model was not trained on"
+    )
+    option("--model", type=Path, metavar="DIR", help="for --unseen; default: the shipped model")
+    option("--seed", type=whole_number, default=0, help="default: 0")
+    add_workers(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    if unknown := [fill for fill in options.fill if fill not in FILL_NAMES]:
+        raise SettingsError(f"there is no fill {unknown[0]!r}; choose from {', '.join(FILL_NAMES)}")
+    for path in options.paths:
+        if not path.exists():
+            raise SettingsError(f"no such file or folder: {path}")
+        if path.is_dir() and (options.out / "authentic").resolve().is_relative_to(path.resolve()):
+            raise SettingsError(f"--out would write into {path}, among the untouched footage")
+    require_lab()
+
+    from lbp_torch.analysis import pick_device
+    from lbp_torch.archive.discovery import discover
+    from lbp_torch.detectors.removal.model import load_model
+    from lbp_torch.lab.dataset import scene_of
+    from lbp_torch.lab.forge import Order, forge_source
+    from lbp_torch.lab.regions import read_silhouettes
+    from lbp_torch.lab.video import Encoding
+    from lbp_torch.lab.workers import run_jobs
+
+    sources = discover(options.paths).media
+    if options.unseen:
+        model = load_model(options.model, pick_device("cpu"))
+        sources = [path for path in sources if model.blind_to(scene_of(path)) is model]
+    if not sources:
+        raise SettingsError("found no video to forge")
+    if any(path.parent.resolve() == (options.out / "authentic").resolve() for path in sources):
+        raise SettingsError("--out would write among the sources; choose another folder")
+    scene, count = Counter(map(scene_of, sources)).most_common(1)[0]
+    if count > 1:
+        raise SettingsError(f"{count} sources are named {scene!r}; their forgeries would collide")
+    encodings = [Encoding(crf=crf) for crf in options.crf]
+    encodings += [Encoding(kilobits=rate) for rate in options.bitrate]
+    order = Order(
+        out=options.out,
+        fills=options.fill,
+        encodings=encodings or [Encoding(crf=23)],
+        edge=options.edge,
+        span=options.span,
+        size=options.size,
+        rate=options.fps,
+        start=options.start,
+        frames=options.frames,
+        seed=options.seed,
+        silhouettes=read_silhouettes(options.silhouettes) if options.silhouettes else (),
+    )
+    skipped = 0
+    problems = run_jobs(partial(forge_source, order), sources, options.workers)
+    for done, (source, problem) in enumerate(zip(sources, problems, strict=True), 1):
+        say(
+            f"{done}/{len(sources)} sources: {source}"
+            + (f": skipped. {problem}" if problem else "")
+        )
+        skipped += problem is not None
+    made = (len(sources) - skipped) * len(order.fills) * len(order.encodings)
+    print(f"Wrote {made} forgeries to {printable(str(options.out))}; skipped {skipped} source(s)")
+    return 3 if skipped else 0
+
+
+def _crfs(text: str) -> list[int]:
+    if not all(item.isdecimal() and int(item) <= 51 for item in comma_list(text)):
+        raise argparse.ArgumentTypeError(f"each must be from 0 to 51, got {text!r}")
+    return [int(item) for item in comma_list(text)]
+
+
+def _kilobits(text: str) -> list[int]:
+    rates = [re.fullmatch(r"(\d+(?:\.\d+)?)([km])", item.lower()) for item in comma_list(text)]
+    kilobits = [round(float(m[1]) * (1000 if m[2] == "m" else 1)) if m else 0 for m in rates]
+    if not all(kilobits):
+        raise argparse.ArgumentTypeError(f"each needs a unit, as in 800k or 2.5M, got {text!r}")
+    return kilobits
+
+
+def _size(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"([1-9]\d+)x([1-9]\d+)", text.lower())):
+        raise argparse.ArgumentTypeError(f"must be like 352x288, got {text!r}")
+    return int(match[1]), int(match[2])

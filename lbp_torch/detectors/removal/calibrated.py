@@ -1,0 +1,102 @@
+"""The default removal detector: the paper's statistics and more, under a learned decision."""
+
+from collections import defaultdict
+
+import torch
+from torch import Tensor
+
+from lbp_torch.detectors.masks import ignored_cells
+from lbp_torch.detectors.protocol import Report
+from lbp_torch.detectors.removal.evidence import REASONS, lacking_evidence, picture_area
+from lbp_torch.detectors.removal.model import RemovalModel
+from lbp_torch.detectors.removal.regions import FLOOR, Track, Tracker
+from lbp_torch.detectors.removal.statistics import BLOCK_SIZE, measure
+from lbp_torch.detectors.removal.windows import WINDOW_FRAMES, Window, WindowCutter
+from lbp_torch.media.frames import FrameBatch
+from lbp_torch.results import DetectorResult, Finding, Verdict
+
+_MIN_COVERAGE = 0.4
+# In frames. A picture held for longer is a freeze, in which there is nothing to compare.
+_LONGEST_LIVE_HOLD = 30
+_EXPLANATION = (
+    "The texture and noise in this region change from frame to frame unlike those around it, in "
+    "the way of a pasted or synthesised fill. Screens, reflections, water, overlays and blur added "
+    "for privacy can look the same."
+)
+
+
+class CalibratedDetector:
+    def __init__(
+        self, model: RemovalModel, *, sensitivity: str = "normal", ignore: Tensor | None = None
+    ) -> None:
+        self._model, self._sensitivity, self._ignore = model, sensitivity, ignore
+        self._cutter = WindowCutter()
+        self._tracker = Tracker(model.tail.threshold(1, sensitivity))
+        self._windows = 0.0
+        # Frames' worth of picture, by what became of it.
+        self._frames: dict[str, float] = defaultdict(float)
+
+    def update(self, batch: FrameBatch) -> None:
+        for window in self._cutter.update(batch):
+            self._examine(window)
+
+    def finish(self, frame_count: int) -> Report:
+        for window in self._cutter.finish():
+            self._examine(window)
+        tail = self._model.tail
+        threshold = tail.threshold(self._windows, self._sensitivity)
+        tracks = [track for track in self._tracker.finish() if track.strength > threshold]
+
+        self._frames["unexamined"] = frame_count - sum(self._frames.values())
+        coverage = self._frames["judged"] / frame_count
+        verdict, reason = Verdict.SUSPECT if tracks else Verdict.NO_EVIDENCE, None
+        if not tracks and coverage < _MIN_COVERAGE:
+            cause = max(REASONS, key=lambda cause: self._frames[cause])
+            verdict = Verdict.INCONCLUSIVE
+            reason = f"Only {coverage:.0%} of the video could be judged: {REASONS[cause]}."
+        outcome = DetectorResult(
+            verdict=verdict,
+            coverage=round(coverage, 4),
+            score=tail.score(self._tracker.strongest, self._windows) if self._windows else 0.0,
+            reason=reason,
+        )
+        return Report(
+            outcome=outcome,
+            findings=[self._finding(track) for track in tracks],
+            masks=[masks for track in tracks for masks in track.masks],
+        )
+
+    def _examine(self, window: Window) -> None:
+        statistics = measure(window.luma)
+        logits = self._model.logits(statistics)[window.overlap : len(window.luma)]
+        lacking = lacking_evidence(statistics)
+        if self._ignore is not None:
+            unmoved = logits.new_zeros(1, 2, dtype=torch.int64)
+            size = BLOCK_SIZE * window.reduction
+            ignored = ignored_cells(self._ignore, window.geometry, unmoved, size)[0]
+            logits = logits.masked_fill(ignored, FLOOR)
+            lacking = {cause: blocks & ~ignored for cause, blocks in lacking.items()}
+            lacking["ignored"] = ignored
+        self._tracker.update(window, logits)
+
+        own = window.showings[window.overlap :]
+        self._windows += len(own) / WINDOW_FRAMES if window.continues else 1
+        held = [showing.last_frame - showing.first_frame + 1 for showing in own]
+        live = sum(min(frames, _LONGEST_LIVE_HOLD) for frames in held)
+        self._frames["compression"] += sum(held) - live
+        area = picture_area(statistics)
+        shares = {cause: float(blocks[area].float().mean()) for cause, blocks in lacking.items()}
+        for cause, share in (shares | {"judged": max(0, 1 - sum(shares.values()))}).items():
+            self._frames[cause] += live * share
+
+    def _finding(self, track: Track) -> Finding:
+        return Finding(
+            kind="removal",
+            score=self._model.tail.score(track.strength, self._windows),
+            start_frame=track.first.first_frame,
+            end_frame=track.last.last_frame,
+            start_seconds=track.first.first_seconds,
+            end_seconds=track.last.last_seconds,
+            box=track.box,
+            explanation=_EXPLANATION,
+        )

@@ -1,0 +1,41 @@
+"""Where the pixels could not show a removal even if there were one."""
+
+import torch
+from torch import Tensor
+
+from lbp_torch.detectors.removal.statistics import FRAME_STATISTICS, Statistics
+
+REASONS = {
+    "compression": (
+        "much of it barely changes between frames, as when the encoder has removed the camera's "
+        "noise, so a paste would look the same"
+    ),
+    "motion": "much of it moves too fast or too unevenly for frames to be compared",
+    "ignored": "the ignore mask covers much of it",
+    "unexamined": "much of it is damaged, too small, or in shots with too few distinct frames",
+}
+_LEAST_CHANGING_SHARE = 1 / 8
+# As stored: fine detail that is mostly new, and over 2 grey levels that motion does not explain,
+# in a block that moves over a pixel. Without the last, sensor noise would qualify.
+_LOST = {"decorrelation": 170, "residual": 110, "speed": 125}
+_FLAT_GRADIENT = 30  # as stored: a tenth of a grey level
+
+
+def lacking_evidence(statistics: Statistics) -> dict[str, Tensor]:
+    """Return ``(rows, columns)`` masks, by cause, that do not overlap."""
+    # This undoes count_to_byte.
+    changing = (1 - _named(statistics, "equal_pixels") / 255).square_().mean(0)
+    quiet = changing < _LEAST_CHANGING_SHARE
+    lost = torch.stack([_named(statistics, name) > least for name, least in _LOST.items()]).all(0)
+    return {"compression": quiet, "motion": (lost.float().mean(0) > 0.5) & ~quiet}
+
+
+def picture_area(statistics: Statistics) -> Tensor:
+    """Mark the ``(rows, columns)`` blocks that are not in a letterbox's or pillarbox's bars."""
+    flat = _named(statistics, "gradient").float().mean(0) < _FLAT_GRADIENT
+    inside = ~flat.all(0, keepdim=True) & ~flat.all(1, keepdim=True)
+    return inside | ~inside.any()
+
+
+def _named(statistics: Statistics, name: str) -> Tensor:
+    return statistics.frames[..., FRAME_STATISTICS.index(name)]

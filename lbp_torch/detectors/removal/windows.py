@@ -1,0 +1,119 @@
+"""Cut a video into windows of distinct frames, at the size at which they are examined."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from lbp_torch.media.frames import FrameBatch
+from lbp_torch.media.geometry import Geometry
+from lbp_torch.ops import block_sum
+from lbp_torch.results import MIN_VIDEO_FRAMES
+
+WINDOW_FRAMES = 48
+# Inpainters work at about this size, and finer detail seldom outlives the encoder.
+_MOST_PIXELS_UNREDUCED = 620_000
+_MOST_PIXELS_REDUCED = 300_000
+_LEAST_SIDE = 32
+
+
+def reduction_for(width: int, height: int) -> int:
+    """The whole factor by which a picture is averaged down: 2 for 720p, 3 for 1080p, 6 for 4K."""
+    if width * height <= _MOST_PIXELS_UNREDUCED:
+        return 1
+    return math.ceil(math.sqrt(width * height / _MOST_PIXELS_REDUCED))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Showing:
+    """The frames over which one picture stays on screen."""
+
+    first_frame: int
+    last_frame: int
+    first_seconds: float
+    last_seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Window:
+    luma: Tensor
+    """``(T, H, W)`` uint8, reduced. No frame equals the one before."""
+    showings: list[Showing]
+    overlap: int
+    """How many leading frames belong to the previous window, and are here as context only."""
+    continues: bool
+    """Whether the previous window is of the same shot."""
+    geometry: Geometry
+    reduction: int
+
+
+class WindowCutter:
+    """Drops exact repeats, which say nothing new and would look like a paste of the whole frame."""
+
+    def __init__(self) -> None:
+        self._pictures: list[Tensor] = []
+        self._showings: list[Showing] = []
+        self._done = 0  # how many of those a window has already covered
+        self._geometry: Geometry | None = None
+
+    def update(self, batch: FrameBatch) -> Iterator[Window]:
+        if not batch.continues:
+            yield from self.finish()
+        self._geometry = batch.geometry
+        reduced = _reduce(batch.luma, self._reduction)
+        if min(reduced.shape[1:]) < _LEAST_SIDE:
+            return
+        for index, (picture, seconds) in enumerate(zip(reduced, batch.seconds, strict=True)):
+            frame = first_frame = batch.start_frame + index
+            first_seconds = seconds
+            if self._pictures and torch.equal(picture, self._pictures[-1]):
+                repeated = self._showings.pop()
+                first_frame, first_seconds = repeated.first_frame, repeated.first_seconds
+            else:
+                if len(self._pictures) - self._done == WINDOW_FRAMES:
+                    yield self._window()
+                self._pictures.append(picture.clone())  # a view would keep its whole batch
+            self._showings.append(
+                Showing(
+                    first_frame=first_frame,
+                    last_frame=frame,
+                    first_seconds=first_seconds,
+                    last_seconds=seconds,
+                )
+            )
+
+    def finish(self) -> Iterator[Window]:
+        """End the shot. Its last window reaches back into the one before to be of full length."""
+        if len(self._pictures) >= MIN_VIDEO_FRAMES:
+            yield self._window()
+        self._pictures, self._showings, self._done = [], [], 0
+
+    @property
+    def _reduction(self) -> int:
+        assert self._geometry is not None
+        return reduction_for(self._geometry.stored_width, self._geometry.stored_height)
+
+    def _window(self) -> Window:
+        assert self._geometry is not None
+        fresh, continues = len(self._pictures) - self._done, self._done > 0
+        del self._pictures[:-WINDOW_FRAMES], self._showings[:-WINDOW_FRAMES]
+        self._done = len(self._pictures)
+        return Window(
+            luma=torch.stack(self._pictures),
+            showings=list(self._showings),
+            overlap=self._done - fresh,
+            continues=continues,
+            geometry=self._geometry,
+            reduction=self._reduction,
+        )
+
+
+def _reduce(luma: Tensor, factor: int) -> Tensor:
+    if factor == 1:
+        return luma
+    wide = torch.int16 if factor <= 11 else torch.int32
+    sums = torch.stack([block_sum(frame.to(wide), block_size=factor) for frame in luma])
+    # Exact, and faster than integer division; the quarter keeps devices' rounding off the steps.
+    return sums.float().add_(factor**2 // 2 + 0.25).div_(factor**2).to(torch.uint8)

@@ -1,0 +1,1 @@
+"""Make forgeries, train and evaluate. Nothing on the scan path imports this package."""

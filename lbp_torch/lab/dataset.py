@@ -1,0 +1,103 @@
+"""A folder of labelled footage, and its division by scene. ``docs/lab.md`` gives the layout."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from lbp_torch.archive.discovery import discover
+from lbp_torch.lab.video import Size
+from lbp_torch.media.geometry import stretch
+from lbp_torch.media.mask_image import read_mask
+from lbp_torch.settings import SettingsError
+
+DETAILS_NAME = "forgery.json"
+VARIANT_MARK = "@"
+PROPAGATION_TOOLS = ("sttn", "e2fgvi", "propainter")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Clip:
+    path: Path
+    scene: str
+    tool: str | None = None
+    """What removed the object; None for an untouched clip."""
+    details: dict[str, str] = field(default_factory=dict)
+    """What ``forge`` recorded: the camera, the quality and so on."""
+
+    @property
+    def name(self) -> str:
+        return self.path.name if self.tool is None else self.path.parent.name
+
+    def mask_paths(self) -> dict[int, Path]:
+        folder = self.path.parent / "masks"
+        paths = [path for path in folder.glob("*") if path.suffix.lower() == ".png"]
+        numbered = {int(path.stem): path for path in paths if path.stem.isdecimal()}
+        if 0 not in numbered or len(numbered) != max(numbered) + 1:
+            raise SettingsError(f"{folder} must hold a mask per frame: 00000.png, 00001.png...")
+        return numbered
+
+    def each_mask(self, frames: Iterable[int], size: Size) -> Iterator[np.ndarray]:
+        """Yield ``(height, width)`` bool: what was removed in each of the given frames."""
+        paths = None if self.tool is None else self.mask_paths()
+        for frame in frames:
+            if paths is None:
+                yield np.zeros(size[::-1], bool)
+            elif frame in paths:
+                yield stretch(read_mask(paths[frame]), size[1], size[0]).numpy()
+            else:
+                raise SettingsError(f"{self.path.parent} has no mask for frame {frame}")
+
+    def masks(self, frames: Iterable[int], size: Size) -> np.ndarray:
+        return np.array(list(self.each_mask(frames, size)))
+
+
+def scene_of(video: Path) -> str:
+    return video.stem.partition(VARIANT_MARK)[0]
+
+
+def read_dataset(folder: Path) -> list[Clip]:
+    clips = []
+    if (folder / "authentic").is_dir():
+        for path in discover([folder / "authentic"]).media:
+            scene, _, quality = path.stem.partition(VARIANT_MARK)
+            clips.append(
+                Clip(path=path, scene=scene, details={"quality": quality} if quality else {})
+            )
+    for case in sorted(path for path in folder.glob("removed/*") if path.is_dir()):
+        videos = [path for path in case.iterdir() if path.stem.lower() == "forged"]
+        tool, _, rest = case.name.partition("_")
+        if len(videos) != 1 or not rest:
+            raise SettingsError(f"{case} must be named TOOL_SCENE and hold one video, forged.*")
+        details = case / DETAILS_NAME
+        clip = Clip(
+            path=videos[0],
+            scene=rest.partition(VARIANT_MARK)[0],
+            tool=tool,
+            details=json.loads(details.read_bytes()) if details.exists() else {},
+        )
+        clip.mask_paths()
+        clips.append(clip)
+    if not clips:
+        raise SettingsError(f"found no video in {folder}/authentic or {folder}/removed")
+    return clips
+
+
+def split_scenes(
+    clips: Sequence[Clip], *, parts: int, seed: int, same_scene: Iterable[Sequence[str]] = ()
+) -> list[list[str]]:
+    """Deal the scenes into parts, so that each gets its share of every kind of footage."""
+    groups = {clip.scene: {clip.scene} for clip in clips}
+    for names in same_scene:
+        if unknown := [name for name in names if name not in groups]:
+            raise SettingsError(f"the footage has no scene named {unknown[0]!r}")
+        joined = set().union(*(groups[name] for name in names))
+        groups |= dict.fromkeys(joined, joined)
+    untouched = {clip.scene for clip in clips if clip.tool is None}
+    propagated = {clip.scene for clip in clips if clip.tool in PROPAGATION_TOOLS}
+    distinct = sorted({tuple(sorted(group)) for group in groups.values()})
+    order = [distinct[i] for i in np.random.default_rng(seed).permutation(len(distinct))]
+    order.sort(key=lambda group: (untouched.isdisjoint(group), propagated.isdisjoint(group)))
+    return [sorted(name for group in order[part::parts] for name in group) for part in range(parts)]

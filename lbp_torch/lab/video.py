@@ -1,0 +1,87 @@
+"""Whole clips in memory, as ``(T, H, W, 3)`` uint8 RGB arrays."""
+
+from dataclasses import dataclass, field
+from fractions import Fraction
+from itertools import islice
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+import torch
+from av.video.stream import VideoStream
+
+from lbp_torch.media.pyav_reader import PyAVReader
+
+Size = tuple[int, int]
+"""Width and height."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Encoding:
+    """A constant quality, or an average bitrate."""
+
+    crf: int | None = None
+    kilobits: int | None = None
+    codec: str = "libx264"
+    options: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if (self.crf is None) == (self.kilobits is None):
+            raise ValueError(f"give a CRF or a bitrate, got {self.crf} and {self.kilobits}")
+
+    @property
+    def label(self) -> str:
+        return f"crf{self.crf}" if self.kilobits is None else f"{self.kilobits}k"
+
+
+def read_clip(
+    path: Path, *, limit: int, start: int = 0, size: Size | None = None, shrink: int = 1
+) -> tuple[np.ndarray, Fraction]:
+    """Read frames as a player shows them, at an even size, up to any damage; and their rate."""
+    frames, seconds = [], []
+    for frame, picture in islice(PyAVReader(path).pictures(), start, start + limit):
+        if frame.fault:
+            break
+        geometry = frame.geometry
+        width, height = size or (geometry.width // shrink, geometry.height // shrink)
+        rgb = picture.to_ndarray(format="rgb24")
+        if geometry.transposed or geometry.mirror_x or geometry.mirror_y:
+            rgb = geometry.to_display(torch.from_numpy(rgb)).contiguous().numpy()
+        frames.append(resize(rgb, (width // 2 * 2, height // 2 * 2)))
+        seconds.append(frame.seconds)
+    span = seconds[-1] - seconds[0] if seconds else 0
+    rate = Fraction((len(seconds) - 1) / span).limit_denominator(1001) if span else Fraction(25)
+    return np.array(frames, np.uint8), min(max(rate, Fraction(1)), Fraction(240))
+
+
+def write_clip(path: Path, frames: np.ndarray, encoding: Encoding, rate: Fraction) -> None:
+    options = dict(encoding.options)
+    if encoding.crf is not None:
+        options["crf"] = str(encoding.crf)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file, av.open(file, "w") as container:
+        stream = container.add_stream(encoding.codec, rate, options)
+        assert isinstance(stream, VideoStream)
+        stream.height, stream.width = frames.shape[1:3]
+        stream.pix_fmt = "yuvj420p" if encoding.codec == "mjpeg" else "yuv420p"
+        stream.codec_context.thread_count = 1  # the same bytes on any number of cores
+        if encoding.kilobits is not None:
+            stream.bit_rate = 1000 * encoding.kilobits
+        for frame in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame))))
+        container.mux(stream.encode())
+
+
+def resize(picture: np.ndarray, size: Size) -> np.ndarray:
+    shrinking = size[0] * size[1] < picture.shape[0] * picture.shape[1]
+    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC)
+
+
+def to_bytes(values: np.ndarray) -> np.ndarray:
+    rounded: np.ndarray = (values + 0.5).clip(0, 255).astype(np.uint8)
+    return rounded
+
+
+def grey(frame: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
