@@ -154,11 +154,11 @@ class Analyzer:
             Note(kind="cut", start_frame=frame, end_frame=frame, text="A new shot starts here.")
             for frame in shots.cuts
         ]
-        result.notes.sort(key=lambda note: note.start_frame)
         result.media = reader.log.media
         if reader.log.problems:
             result.status, result.reasons = Status.PARTIAL, list(reader.log.problems)
         _conclude(result, detectors)
+        result.notes.sort(key=lambda note: note.start_frame)
         return result
 
     def _observe(self, frames: Iterator[Frame], result: Result) -> Iterator[Frame]:
@@ -221,6 +221,7 @@ def _conclude(result: Result, detectors: dict[str, Detector]) -> None:
         report = detector.finish(result.frames)
         result.detectors[name] = report.outcome
         result.findings += report.findings
+        result.notes += report.notes
         result.masks += report.masks
     outcomes = result.detectors.values()
     result.findings.sort(key=lambda finding: (-finding.score, finding.start_frame))

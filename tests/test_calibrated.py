@@ -59,10 +59,10 @@ def test_batch_size_and_device_do_not_change_the_result(forged, device):
 
 
 def test_large_pictures_and_repeated_frames_map_back(forged):
-    result = analyze(forged[32:64].repeat(2, 0).repeat(3, 1).repeat(3, 2)[:, :, :1008])
+    result = analyze(forged[32:80].repeat(2, 0).repeat(3, 1).repeat(3, 2))
     (finding,) = result.findings
-    assert finding.end_frame == 63
-    assert overlap(result.mask(41), patch_mask(3)[:, :1008]) > 0.7
+    assert finding.end_frame == 95
+    assert overlap(result.mask(41), patch_mask(3)) > 0.7
 
 
 def zoom_and_roll(frames, _):
@@ -150,18 +150,30 @@ def test_the_same_evidence_counts_for_less_in_a_longer_video(forged):
     assert analyze(np.concatenate([short, filmed(144, seed=1)])).score < analyze(short).score
 
 
-def test_model_and_sensitivity_move_the_threshold(forged, tmp_path):
-    frames, shipped = forged[32:80], load_model(None, torch.device("cpu"))
-    strength = shipped.tail.threshold(1, "normal")
-    strength += 4 * shipped.tail.scale * np.arctanh(2 * analyze(frames).score - 1)
-    # A tail under which this clip is a 1-in-300 event: between low and normal.
-    tail = Tail(start=strength - 1, share=np.e / 300, scale=1)
-    shutil.copytree(SHIPPED, tmp_path / "model")
-    path = tmp_path / "model/removal.json"
+def model_under_which(frames, chance, folder):
+    """The shipped networks, with a tail that gives these frames' strength that chance."""
+    shipped = load_model(None, torch.device("cpu")).tail
+    strength = shipped.threshold(1, "normal")
+    strength += 4 * shipped.scale * np.arctanh(2 * analyze(frames).score - 1)
+    tail = Tail(start=strength - 1, share=np.e * chance, scale=1)
+    path = shutil.copytree(SHIPPED, folder / "model") / "removal.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | {"tail": vars(tail)}))
-    normal, low = (analyze(frames, model=path.parent, sensitivity=s) for s in ("normal", "low"))
+    return path.parent
+
+
+def test_model_and_sensitivity_move_the_threshold(forged, tmp_path):
+    frames = forged[32:80]
+    model = model_under_which(frames, 1 / 300, tmp_path)
+    normal, low = (analyze(frames, model=model, sensitivity=s) for s in ("normal", "low"))
     assert (normal.verdict, low.verdict) == ("suspect", "no_evidence")
-    assert normal.provenance["models"]["removal"] != shipped.sha256
+    assert normal.provenance["models"] != analyze(frames).provenance["models"]
+
+
+def test_evidence_too_weak_for_a_long_file_neither_accuses_nor_clears(forged, tmp_path):
+    model = model_under_which(forged[32:80], 1 / 200, tmp_path)
+    result = analyze(np.concatenate([forged[32:80], filmed(144, seed=1)]), model=model)
+    assert (result.verdict, result.findings) == ("inconclusive", [])
+    assert [(note.kind, note.start_frame) for note in result.notes] == [("weak_region", 0)]
 
 
 @pytest.mark.parametrize(
@@ -200,3 +212,9 @@ def test_bars_do_not_count_against_coverage(untouched):
 def test_a_long_freeze_is_not_counted_as_judged(untouched):
     frames = untouched[[*range(24), *[23] * 400], :96, :128]
     assert analyze(frames).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("shake", [0, 2])
+def test_a_motionless_paste_is_found_under_heavy_noise_and_shake(shake, tmp_path):
+    frames = filmed(48, forged=range(48), noise=4, shake=shake)
+    assert analyze(write_video(tmp_path / "forged.mp4", frames, crf="12")).verdict == "suspect"

@@ -4,13 +4,14 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from lbp_torch.media.frames import FrameBatch
-from lbp_torch.results import DetectorResult, Finding, MaskSource
+from lbp_torch.results import DetectorResult, Finding, MaskSource, Note
 
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
     outcome: DetectorResult
     findings: list[Finding] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     masks: list[MaskSource] = field(default_factory=list)
 
 

@@ -41,7 +41,6 @@ class Variant:
 
     path: Path
     masks: np.ndarray
-    fills: tuple[str, ...]
 
 
 def variants(
@@ -50,6 +49,7 @@ def variants(
     folder: Path,
     *,
     seed: int,
+    quiet_pastes: bool = False,
     silhouettes: Sequence[Sequence[np.ndarray]] = (),
 ) -> Iterator[Variant]:
     """Write the numbered variants of one source into ``folder``."""
@@ -60,19 +60,24 @@ def variants(
     for number in numbers:
         rng = generator_for(seed, clip.name, number)
         frames, masks = _excerpt(source, truth, rng)
-        if clip.tool is None:
+        if quiet_pastes:
+            frames, masks = _with_quiet_pastes(frames, rng, silhouettes)
+            frames, masks = _as_published(frames, masks, rng)
+            encoding = Encoding(crf=int(rng.integers(8, 22)), options={"preset": "fast"})
+            if rng.random() < 0.5:
+                encoding = Encoding(kilobits=int(rng.integers(1000, 5000)))
+        elif clip.tool is None:
             frames = _as_another_camera(frames, rng, silhouettes)
-            fills: tuple[str, ...] = ()
             if number % _UNTOUCHED_EVERY:
-                frames, masks, fills = _with_removals(frames, rng, silhouettes)
+                frames, masks = _with_removals(frames, rng, silhouettes)
             frames, masks = _as_published(frames, masks, rng)
             encoding = conditions.random_encoding(rng)
         else:
             # These have been through an encoder since they were forged; a second must be gentle.
-            fills, encoding = (clip.tool,), Encoding(crf=int(rng.integers(12, 22)))
+            encoding = Encoding(crf=int(rng.integers(12, 22)))
         path = folder / f"{clip.name}.{number}.mkv"
         write_clip(path, frames, encoding, Fraction(30))
-        yield Variant(path=path, masks=masks, fills=fills)
+        yield Variant(path=path, masks=masks)
 
 
 def _excerpt(
@@ -130,7 +135,7 @@ def _as_another_camera(
 
 def _with_removals(
     frames: np.ndarray, rng: np.random.Generator, silhouettes: Sequence[Sequence[np.ndarray]]
-) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
+) -> tuple[np.ndarray, np.ndarray]:
     fills = rng.choice(list(_FILL_SHARES), rng.choice([1, 2, 2]), p=list(_FILL_SHARES.values()))
     removed = np.zeros(frames.shape[:3], bool)
     for fill in fills:
@@ -146,7 +151,32 @@ def _with_removals(
         masks = keep_part(masks, rng) if rng.random() < 0.35 else masks
         feather = int(rng.integers(2, 8)) if rng.random() < 0.5 else 0
         frames, removed = remove(frames, masks, fill, rng, feather=feather), removed | masks
-    return frames, removed, tuple(map(str, fills))
+    return frames, removed
+
+
+def _with_quiet_pastes(
+    frames: np.ndarray, rng: np.random.Generator, silhouettes: Sequence[Sequence[np.ndarray]]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Freeze patches that hardly move: no seam sweeps by, so lost noise is the only trace."""
+    if tripod := rng.random() < 0.25:
+        frames = frames[:1].repeat(len(frames), 0)
+    if tripod or rng.random() < 0.55:
+        frames = conditions.add_noise(frames, rng)
+    removed = np.zeros(frames.shape[:3], bool)
+    for _ in range(rng.choice(3, p=[0.15, 0.35, 0.5])):
+        area, speed = rng.uniform(0.02, 0.1), rng.choice([0, rng.uniform(0, 0.003)], p=[0.7, 0.3])
+        masks = moving_region(frames.shape, rng, area=area, speed=speed, silhouettes=silhouettes)
+        masks = keep_part(masks, rng) if rng.random() < 0.3 else masks
+        frames = remove(frames, masks, "frozen", rng, feather=int(rng.choice([0, 0, 4])))
+        removed |= masks
+    if rng.random() < 0.35:
+        reach, (height, width) = int(rng.integers(1, 4)), frames.shape[1:3]
+        corners = rng.integers(0, 2 * reach + 1, (len(frames), 2))
+        views = [
+            np.s_[t, y : y + height - 8, x : x + width - 8] for t, (x, y) in enumerate(corners)
+        ]
+        frames, removed = (np.array([whole[view] for view in views]) for whole in (frames, removed))
+    return frames, removed
 
 
 def _as_published(

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -18,6 +19,7 @@ from lbp_torch.settings import SettingsError
 
 _WINDOWS_AS_GIVEN = 8
 _FORGED_SOURCE_VARIANTS = 1 / 4
+_QUIET_PASTE_VARIANTS = 1 / 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,18 +31,27 @@ class Entry:
 
 
 def store_examples(
-    folder: Path, seed: int, count: int, silhouettes: Sequence[Sequence[np.ndarray]], clip: Clip
+    folder: Path,
+    seed: int,
+    count: int,
+    silhouettes: Sequence[Sequence[np.ndarray]],
+    clip: Clip,
+    *,
+    quiet_pastes: bool = False,
 ) -> list[Entry]:
-    """Store the source as it is and ``count`` variants of it, unless that is already done."""
-    facts = clip.path.stat()
-    identity = (__version__, seed, count, len(silhouettes), clip, facts.st_size, facts.st_mtime_ns)
+    """Store one round's examples from a source, unless that is already done."""
+    inputs = [clip.path, *(sorted(clip.mask_paths().values()) if clip.tool else ())]
+    facts = [(path.stat().st_size, path.stat().st_mtime_ns) for path in inputs]
+    outlines = [int(frame.sum()) for animation in silhouettes for frame in animation]
+    identity = (__version__, seed, count, quiet_pastes, clip, facts, outlines)
+    examples = (_quiet_pastes if quiet_pastes else _examples)(clip, seed, count, silhouettes)
     key = hashlib.sha256(ascii(identity).encode()).hexdigest()[:16]
     index = folder / f"{key}.json"
     if not index.exists():
         folder.mkdir(parents=True, exist_ok=True)
         entries = []
         try:
-            for number, (example, weight) in enumerate(_examples(clip, seed, count, silhouettes)):
+            for number, (example, weight) in enumerate(examples):
                 name = f"{key}-{number}.safetensors"
                 example.save(folder / name)
                 untouched = clip.tool is None and not example.truth.any()
@@ -68,8 +79,36 @@ def _examples(
     if not windows:
         return
     numbers = range(count if clip.tool is None else round(count * _FORGED_SOURCE_VARIANTS))
+    for example in _measured(clip, numbers, seed, silhouettes, quiet_pastes=False):
+        yield example, weight
+
+
+def _quiet_pastes(
+    clip: Clip, seed: int, count: int, silhouettes: Sequence[Sequence[np.ndarray]]
+) -> Iterator[tuple[Example, float]]:
+    if clip.tool is None and read_windows(clip.path, 1):
+        numbers = range(count, count + math.ceil(count * _QUIET_PASTE_VARIANTS))
+        for example in _measured(clip, numbers, seed, silhouettes, quiet_pastes=True):
+            yield example, 2.5
+
+
+def _measured(
+    clip: Clip,
+    numbers: range,
+    seed: int,
+    silhouettes: Sequence[Sequence[np.ndarray]],
+    *,
+    quiet_pastes: bool,
+) -> Iterator[Example]:
     with tempfile.TemporaryDirectory() as scratch:
-        for variant in variants(clip, numbers, Path(scratch), seed=seed, silhouettes=silhouettes):
+        for variant in variants(
+            clip,
+            numbers,
+            Path(scratch),
+            seed=seed,
+            silhouettes=silhouettes,
+            quiet_pastes=quiet_pastes,
+        ):
             for window in read_windows(variant.path, 1):
                 frames = [showing.first_frame for showing in window.showings]
-                yield make_example(window, variant.masks[frames]), weight
+                yield make_example(window, variant.masks[frames])

@@ -14,10 +14,12 @@ from lbp_torch.lab.optimiser import Optimiser
 
 _BATCH = 8
 _CROP_STEPS = (5, 6, 8, 12)
-_LEARNING_RATE = 6e-3
 _WEIGHT_DECAY = 0.05
 _DICE_WEIGHT = 0.1
-_LOG_FLOOR = -3.5
+# The learning rate, and the log-odds below which a missed block stops pulling. Many fills leave no
+# trace at all, and at first a high floor keeps those from drowning out the rest. But it also lets
+# a network give up on a rare kind of fill, so the second round lowers it.
+_FIRST_ROUND, _SECOND_ROUND = (6e-3, -3.5), (3e-3, -7.0)
 
 
 def fit(
@@ -27,11 +29,16 @@ def fit(
     iterations: int,
     seed: int,
     device: torch.device,
+    start: RemovalNetwork | None = None,
 ) -> RemovalNetwork:
-    """Train on random crops, drawing each example in proportion to its weight."""
+    """Train on random crops, drawing each example in proportion to its weight.
+
+    With ``start``, this is the second round, and carries on from that network.
+    """
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
-    network = RemovalNetwork().to(device)
+    network = (start or RemovalNetwork()).to(device).train()
+    learning_rate, floor = _SECOND_ROUND if start else _FIRST_ROUND
     optimiser = Optimiser(network, weight_decay=_WEIGHT_DECAY)
     lengths = np.array([len(example.statistics.steps) for example in examples])
     for iteration in range(iterations):
@@ -45,21 +52,20 @@ def fit(
         with torch.autocast(device.type, torch.bfloat16, enabled=_has_fast_bfloat16(device)):
             logits = network(fast, slow)
         network.zero_grad()
-        _loss(logits, truth / BLOCK_SIZE**2).backward()
+        _loss(logits, truth / BLOCK_SIZE**2, floor).backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         progress = (iteration + 0.5) / iterations
-        optimiser.step(_LEARNING_RATE * min(progress / 0.03, 1, (1 - progress) / 0.7))
+        optimiser.step(learning_rate * min(progress / 0.03, 1, (1 - progress) / 0.7))
     return network.cpu().eval()
 
 
-def _loss(logits: Tensor, truth: Tensor) -> Tensor:
+def _loss(logits: Tensor, truth: Tensor, floor: float) -> Tensor:
     """Cross-entropy, and Dice per clip so that a small region counts as much as a large one."""
     chance = logits.sigmoid()
     overlap, total = (chance * truth).sum((1, 2, 3)), (chance + truth).sum((1, 2, 3))
     forged = truth.sum((1, 2, 3)) > 20
     dice = ((1 - 2 * overlap / (total + 1)) * forged).mean()
-    # Many fills leave no trace at all. The floor keeps those from drowning out the rest.
-    missed = -torch.logaddexp(functional.logsigmoid(logits), logits.new_tensor(_LOG_FLOOR))
+    missed = -torch.logaddexp(functional.logsigmoid(logits), logits.new_tensor(floor))
     entropy = truth * missed + (1 - truth) * functional.softplus(logits)
     return entropy.mean() + _DICE_WEIGHT * dice
 

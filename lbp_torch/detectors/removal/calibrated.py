@@ -13,9 +13,10 @@ from lbp_torch.detectors.removal.regions import FLOOR, Track, Tracker
 from lbp_torch.detectors.removal.statistics import BLOCK_SIZE, measure
 from lbp_torch.detectors.removal.windows import WINDOW_FRAMES, Window, WindowCutter
 from lbp_torch.media.frames import FrameBatch
-from lbp_torch.results import DetectorResult, Finding, Verdict
+from lbp_torch.results import DetectorResult, Finding, Note, Verdict
 
 _MIN_COVERAGE = 0.4
+_WEAK_REGIONS_LISTED = 10
 # In frames. A picture held for longer is a freeze, in which there is nothing to compare.
 _LONGEST_LIVE_HOLD = 30
 _EXPLANATION = (
@@ -45,7 +46,9 @@ class CalibratedDetector:
             self._examine(window)
         tail = self._model.tail
         threshold = tail.threshold(self._windows, self._sensitivity)
-        tracks = [track for track in self._tracker.finish() if track.strength > threshold]
+        candidates = sorted(self._tracker.finish(), key=lambda track: -track.strength)
+        tracks = [track for track in candidates if track.strength > threshold]
+        weak = candidates[len(tracks) :]
 
         self._frames["unexamined"] = frame_count - sum(self._frames.values())
         coverage = self._frames["judged"] / frame_count
@@ -54,6 +57,13 @@ class CalibratedDetector:
             cause = max(REASONS, key=lambda cause: self._frames[cause])
             verdict = Verdict.INCONCLUSIVE
             reason = f"Only {coverage:.0%} of the video could be judged: {REASONS[cause]}."
+        elif not tracks and weak:
+            # In a long file, chance and a real removal can look alike. That clears nothing.
+            verdict = Verdict.INCONCLUSIVE
+            reason = (
+                f"{len(weak)} region(s) would be suspect in a two-second clip, but chance gives "
+                "as much in a video of this length. The notes list the strongest."
+            )
         outcome = DetectorResult(
             verdict=verdict,
             coverage=round(coverage, 4),
@@ -63,6 +73,7 @@ class CalibratedDetector:
         return Report(
             outcome=outcome,
             findings=[self._finding(track) for track in tracks],
+            notes=[_note(track) for track in weak[:_WEAK_REGIONS_LISTED]],
             masks=[masks for track in tracks for masks in track.masks],
         )
 
@@ -100,3 +111,16 @@ class CalibratedDetector:
             box=track.box,
             explanation=_EXPLANATION,
         )
+
+
+def _note(track: Track) -> Note:
+    x, y, width, height = track.box
+    return Note(
+        kind="weak_region",
+        start_frame=track.first.first_frame,
+        end_frame=track.last.last_frame,
+        text=(
+            f"The {width}x{height} region at {x},{y}, from {track.first.first_seconds:.1f} s, looks "
+            "somewhat like a fill, but no more than chance gives in a video of this length."
+        ),
+    )
