@@ -120,7 +120,7 @@ def _note(track: Track) -> Note:
         start_frame=track.first.first_frame,
         end_frame=track.last.last_frame,
         text=(
-            f"The {width}x{height} region at {x},{y}, from {track.first.first_seconds:.1f} s, looks "
-            "somewhat like a fill, but no more than chance gives in a video of this length."
+            f"The {width}x{height} region at {x},{y}, from {track.first.first_seconds:.1f} s, "
+            "looks somewhat like a fill, but no more than chance gives in a video of this length."
         ),
     )
