@@ -8,6 +8,9 @@ from clips import noisy_frames, write_video
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
+# The tests' tensors are small, and on a busy machine extra threads only wait for each other.
+torch.set_num_threads(1)
+
 
 @pytest.fixture(params=["cpu", "cuda"])
 def device(request):
