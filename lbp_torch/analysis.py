@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -192,6 +193,12 @@ class Analyzer:
                     f"{width}x{height} picture, so it cannot be placed.",
                     Status.REFUSED,
                 )
+
+
+@cache
+def shared_analyzer(settings: Settings, device: str) -> Analyzer:
+    """Return this process's analyzer, so that a worker loads the model once for all its files."""
+    return Analyzer(settings, device=device)
 
 
 def pick_device(name: str | torch.device) -> torch.device:

@@ -6,12 +6,11 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 import torch
 
-from lbp_torch.analysis import Analyzer, Progress
+from lbp_torch.analysis import Analyzer, Progress, shared_analyzer
 from lbp_torch.results import Result, Status
 from lbp_torch.settings import Settings
 
@@ -61,10 +60,5 @@ def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
-@cache
-def _worker_analyzer(settings: Settings, device: str) -> Analyzer:
-    return Analyzer(settings, device=device)
-
-
 def _job(settings: Settings, device: str, path: Path) -> Result:
-    return _analyze_or_fail(_worker_analyzer(settings, device), path, None)
+    return _analyze_or_fail(shared_analyzer(settings, device), path, None)

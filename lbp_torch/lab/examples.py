@@ -47,14 +47,13 @@ def read_windows(path: Path, limit: int) -> list[Window]:
 
 
 @torch.inference_mode()
-def make_example(window: Window, masks: np.ndarray | None) -> Example:
-    """``masks`` is ``(T, H, W)`` for the window's frames as displayed, or None if untouched."""
+def make_example(window: Window, masks: np.ndarray) -> Example:
+    """``masks`` is ``(T, H, W)`` for the window's frames as displayed."""
     statistics = measure(window.luma)
     count, rows, columns, _ = statistics.frames.shape
     truth = torch.zeros(count, rows, columns, dtype=torch.uint8)
-    if masks is not None:
-        for t in range(count):
-            stored = window.geometry.to_stored(torch.from_numpy(masks[min(t, len(masks) - 1)]))
-            reduced = stored[:: window.reduction, :: window.reduction].to(torch.uint8)
-            truth[t] = block_sum(reduced, block_size=BLOCK_SIZE)[:rows, :columns]
+    for t in range(count):
+        stored = window.geometry.to_stored(torch.from_numpy(masks[min(t, len(masks) - 1)]))
+        reduced = stored[:: window.reduction, :: window.reduction].to(torch.uint8)
+        truth[t] = block_sum(reduced, block_size=BLOCK_SIZE)[:rows, :columns]
     return Example(statistics=statistics, truth=truth)

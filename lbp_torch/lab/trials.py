@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
-from lbp_torch.analysis import Analyzer
+from lbp_torch.analysis import shared_analyzer
 from lbp_torch.detectors.protocol import Detector
 from lbp_torch.detectors.removal.calibrated import CalibratedDetector
 from lbp_torch.detectors.removal.paper import PaperDetector
@@ -44,7 +43,7 @@ def run_trials(
     settings: Settings, device: str, methods: Sequence[str], clip: Clip
 ) -> list[Trial] | str:
     """Return a trial per method, or the reason why the clip cannot be used."""
-    analyzer = _analyzer(settings, device)
+    analyzer = shared_analyzer(settings, device)
     whole = analyzer.resources.removal_model
     assert whole is not None
     model = whole.blind_to(clip.scene)
@@ -108,8 +107,3 @@ def pixel_scores(results: Sequence[Result], truth: Iterable[np.ndarray]) -> list
         }
         for hits, flagged in counts.tolist()
     ]
-
-
-@cache
-def _analyzer(settings: Settings, device: str) -> Analyzer:
-    return Analyzer(settings, device=device)
