@@ -1,30 +1,35 @@
 """Read one file once, feed the detectors, and form the verdict."""
 
-import hashlib
+import math
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, replace
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from lbp_torch._version import __version__
 from lbp_torch.detectors.protocol import Detector
-from lbp_torch.detectors.registry import FACTORIES, Resources
+from lbp_torch.detectors.registry import PHOTO_DETECTORS, Resources, make_detectors
 from lbp_torch.detectors.removal.model import load_model
+from lbp_torch.detectors.repeats.sound import add_sound
 from lbp_torch.detectors.shots import ShotSplitter
+from lbp_torch.detectors.splice.model import load_splice_model
 from lbp_torch.media.array_reader import ArrayReader
 from lbp_torch.media.decord_reader import DecordReader, require_decord
 from lbp_torch.media.frames import Frame, MediaError, Reader, batches
 from lbp_torch.media.mask_image import read_mask
 from lbp_torch.media.pyav_reader import PyAVReader
+from lbp_torch.media.sound import read_sound
+from lbp_torch.media.still import StillReader, is_still
+from lbp_torch.model_paths import models_used
+from lbp_torch.provenance import file_sha256, provenance_of
 from lbp_torch.results import (
     MIN_VIDEO_FRAMES,
+    Box,
     DetectorResult,
     Note,
     Result,
@@ -32,12 +37,22 @@ from lbp_torch.results import (
     Verdict,
     file_verdict,
 )
-from lbp_torch.settings import DETECTORS, METHODS, PaperSettings, Settings, SettingsError
+from lbp_torch.settings import (
+    DETECTORS,
+    METHODS,
+    PaperSettings,
+    Settings,
+    SettingsError,
+    face_boxes,
+)
 
 Progress = Callable[[float], None]
-"""Called with the share of a file that is done."""
+"""Called for every frame, with the share of a file that is done."""
 
 _ASPECT_TOLERANCE = 0.02
+_NEEDS_VIDEO = DetectorResult(
+    verdict=Verdict.NOT_APPLICABLE, reason="This detector needs video, not a still image."
+)
 _FAULT_TEXTS = {
     "damage": "These frames are damaged or built on damaged ones, and were not examined.",
     "decoder": "decord repeated, lost or displaced these frames, and they were not examined.",
@@ -54,14 +69,17 @@ def analyze(
     sensitivity: str = "normal",
     model: str | os.PathLike[str] | None = None,
     ignore_mask: str | os.PathLike[str] | None = None,
+    faces: Iterable[Iterable[float]] | None = None,
     paper: PaperSettings | None = None,
     frames_per_second: float = 25.0,
     batch_size: int | None = None,
 ) -> Result:
-    """Examine a video file, or uint8 frames: ``(T, H, W)``, ``(T, H, W, 3)`` or ``(T, 3, H, W)``.
+    """Examine a video or a photo: a file, or uint8 pixels.
 
-    The options are those of ``lbp-torch scan``. ``frames_per_second`` times frames given in
-    memory. ``batch_size`` changes speed and memory, never the result.
+    Pixels are ``(T, H, W)``, ``(T, H, W, 3)`` or ``(T, 3, H, W)``, or ``(H, W, 3)`` for a photo.
+    The options are those of ``lbp-torch scan``. ``faces`` holds (x, y, width, height) boxes to use
+    instead of the faces found. ``frames_per_second`` times frames given in memory. ``batch_size``
+    changes speed and memory, never the result.
 
     A bad file does not raise: its result has a ``status`` and ``reasons``.
 
@@ -78,9 +96,12 @@ def analyze(
         paper=paper or PaperSettings(),
     )
     analyzer = Analyzer(settings, device=device, batch_size=batch_size)
+    boxes = None if faces is None else face_boxes(faces)
+    if boxes is not None and "splice" not in settings.detectors:
+        raise SettingsError("face boxes are for the splice detector")
     if isinstance(source, Tensor | np.ndarray):
-        return analyzer.read(ArrayReader(source, frames_per_second=frames_per_second))
-    return analyzer.file(Path(source))
+        return analyzer.read(ArrayReader(source, frames_per_second=frames_per_second), faces=boxes)
+    return analyzer.file(Path(source), faces=boxes)
 
 
 class Analyzer:
@@ -98,33 +119,35 @@ class Analyzer:
         if settings.decoder == "decord":
             require_decord()
         self.settings, self.device, self._batch_size = settings, pick_device(device), batch_size
-        self.provenance: dict[str, Any] = {
-            "version": __version__,
-            "settings": asdict(settings) | {"detectors": list(settings.detectors)},
-            "models": {},
-            "decoder": settings.decoder,
-            "device": str(self.device),
-        }
         ignore = None
         if settings.ignore_mask is not None:
             ignore = _read_ignore_mask(Path(settings.ignore_mask))
-            self.provenance["ignore_mask_sha256"] = _sha256(Path(settings.ignore_mask))
-        model = None
-        if settings.method == "calibrated" and "removal" in settings.detectors:
-            model = load_model(
-                None if settings.model is None else Path(settings.model), self.device
-            )
-            self.provenance["models"]["removal"] = model.sha256
-        self.resources = Resources(settings=settings, ignore=ignore, removal_model=model)
+        self.provenance = provenance_of(settings) | {"device": str(self.device)}
+        models = models_used(settings)
+        self.resources = Resources(
+            settings=settings,
+            ignore=ignore,
+            removal_model=load_model(models["removal"], self.device)
+            if "removal" in models
+            else None,
+            splice_model=load_splice_model(models["splice"], self.device)
+            if "splice" in models
+            else None,
+        )
 
-    def file(self, path: Path, progress: Progress | None = None) -> Result:
-        reader = DecordReader(path) if self.settings.decoder == "decord" else PyAVReader(path)
-        result = self.read(reader, progress)
-        result.path, result.sha256 = str(path), _sha256(path)
+    def file(
+        self, path: Path, progress: Progress | None = None, faces: Sequence[Box] | None = None
+    ) -> Result:
+        reader: Reader = (
+            DecordReader(path) if self.settings.decoder == "decord" else PyAVReader(path)
+        )
+        if is_still(path):
+            reader = StillReader(path)
+        result = self.read(reader, progress, faces=faces)
+        result.path, result.sha256 = str(path), file_sha256(path)
+        sound = partial(read_sound, path, reader.log.origin_seconds)
+        result.findings, result.notes = add_sound(result.findings, result.notes, sound)
         return result
-
-    def make_detectors(self) -> dict[str, Detector]:
-        return {name: FACTORIES[name](self.resources) for name in self.settings.detectors}
 
     @torch.inference_mode()
     def read(
@@ -132,29 +155,32 @@ class Analyzer:
         reader: Reader,
         progress: Progress | None = None,
         detectors: dict[str, Detector] | None = None,
+        faces: Sequence[Box] | None = None,
     ) -> Result:
         """Run the detectors that the settings name, or the given ones, over a reader's frames."""
         provenance = self.provenance | {"decoder": reader.log.decoder}
+        if faces is not None:
+            provenance["faces"] = [list(box) for box in faces]
         result = Result(path=None, status=Status.OK, provenance=provenance)
-        detectors = detectors or self.make_detectors()
+        detectors = detectors or make_detectors(self.resources, faces)
         shots = ShotSplitter()
         try:
-            frames = self._observe(reader.frames(), result)
+            frames = self._observe(reader, result, progress)
             for batch in batches(frames, device=self.device, batch_size=self._batch_size):
                 for shot in shots.split(batch):
-                    for detector in detectors.values():
-                        detector.update(shot)
-                if progress and reader.log.expected_seconds:
-                    progress(min(1.0, batch.seconds[-1] / reader.log.expected_seconds))
+                    for name, detector in detectors.items():
+                        if name in PHOTO_DETECTORS or not shot.still:
+                            detector.update(shot)
         except MediaError as error:
             return Result(
-                path=None, status=error.status, reasons=[str(error)], provenance=provenance
+                path=None,
+                media=reader.log.media,
+                status=error.status,
+                reasons=[str(error)],
+                provenance=provenance,
             )
 
-        result.notes += [
-            Note(kind="cut", start_frame=frame, end_frame=frame, text="A new shot starts here.")
-            for frame in shots.cuts
-        ]
+        result.notes += shots.cuts
         result.media = reader.log.media
         if reader.log.problems:
             result.status, result.reasons = Status.PARTIAL, list(reader.log.problems)
@@ -162,25 +188,27 @@ class Analyzer:
         result.notes.sort(key=lambda note: note.start_frame)
         return result
 
-    def _observe(self, frames: Iterator[Frame], result: Result) -> Iterator[Frame]:
+    def _observe(
+        self, reader: Reader, result: Result, progress: Progress | None
+    ) -> Iterator[Frame]:
         """Pass frames through, recording their number, size and faults."""
         last = None
-        for index, frame in enumerate(frames):
+        for index, frame in enumerate(reader.frames()):
+            if progress:
+                progress(min(1.0, frame.seconds / (reader.log.expected_seconds or math.inf)))
             if last is None:
                 result.width, result.height = frame.geometry.width, frame.geometry.height
                 self._check_mask_fits(result.width, result.height)
             elif frame.luma.shape != last.luma.shape:
                 text = "The stored picture changes to {1}x{0} here.".format(*frame.luma.shape)
-                result.notes.append(
-                    Note(kind="size_change", start_frame=index, end_frame=index, text=text)
-                )
+                result.notes.append(Note.at(index, frame.seconds, kind="size_change", text=text))
             if frame.fault and result.notes and _extends(result.notes[-1], frame.fault, index):
-                result.notes[-1] = replace(result.notes[-1], end_frame=index)
+                result.notes[-1] = replace(
+                    result.notes[-1], end_frame=index, end_seconds=frame.seconds
+                )
             elif frame.fault:
                 text = _FAULT_TEXTS[frame.fault]
-                result.notes.append(
-                    Note(kind=frame.fault, start_frame=index, end_frame=index, text=text)
-                )
+                result.notes.append(Note.at(index, frame.seconds, kind=frame.fault, text=text))
             result.frames, result.duration_seconds, last = index + 1, frame.seconds, frame
             yield frame
 
@@ -213,29 +241,36 @@ def pick_device(name: str | torch.device) -> torch.device:
 
 
 def _conclude(result: Result, detectors: dict[str, Detector]) -> None:
-    if result.frames < MIN_VIDEO_FRAMES:
-        if result.media == "image":
-            reason = "It is a still image, and this version's detectors need video."
-        else:
-            reason = f"The video has {result.frames} frame(s); {MIN_VIDEO_FRAMES} are needed."
-            if result.status == Status.OK:
-                result.status = Status.TOO_SHORT
+    if result.media == "video" and result.frames < MIN_VIDEO_FRAMES:
+        reason = f"The video has {result.frames} frame(s); {MIN_VIDEO_FRAMES} are needed."
+        if result.status == Status.OK:
+            result.status = Status.TOO_SHORT
         result.reasons.append(reason)
         outcome = DetectorResult(verdict=Verdict.NOT_APPLICABLE, reason=reason)
         result.detectors = dict.fromkeys(detectors, outcome)
         return
     for name, detector in detectors.items():
+        if result.media == "image" and name not in PHOTO_DETECTORS:
+            result.detectors[name] = _NEEDS_VIDEO
+            continue
         report = detector.finish(result.frames)
         result.detectors[name] = report.outcome
         result.findings += report.findings
         result.notes += report.notes
         result.masks += report.masks
+        result.scores[name] = report.scores
     outcomes = result.detectors.values()
     result.findings.sort(key=lambda finding: (-finding.score, finding.start_frame))
     result.score = max(outcome.score for outcome in outcomes)
     result.verdict = file_verdict(outcome.verdict for outcome in outcomes)
     if result.verdict == Verdict.INCONCLUSIVE:
-        result.reasons += [outcome.reason for outcome in outcomes if outcome.reason]
+        result.reasons += _reasons(list(outcomes))
+
+
+def _reasons(outcomes: list[DetectorResult]) -> list[str]:
+    undecided = [outcome for outcome in outcomes if outcome.verdict == Verdict.INCONCLUSIVE]
+    applied = [outcome for outcome in outcomes if outcome is not _NEEDS_VIDEO]
+    return list(dict.fromkeys(o.reason for o in undecided or applied or outcomes if o.reason))
 
 
 def _extends(note: Note, kind: str, frame: int) -> bool:
@@ -250,13 +285,3 @@ def _read_ignore_mask(path: Path) -> Tensor:
             "to ignore white, on black or on a transparent background"
         )
     return ignore
-
-
-def _sha256(path: Path) -> str | None:
-    try:
-        if not path.is_file():
-            return None
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        return None

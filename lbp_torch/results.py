@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields, is_dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, Protocol
+
+from lbp_torch.evidence import EvidenceMap, ScoreTrack
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -51,6 +53,15 @@ class Finding:
     end_seconds: float
     box: Box
     explanation: str
+    source_start_frame: int | None = None
+    source_end_frame: int | None = None
+    source_start_seconds: float | None = None
+    source_box: Box | None = None
+    backwards: bool | None = None
+    copy_known: bool | None = None
+    sound: str | None = None
+    faces: tuple[Box, ...] | None = None
+    evidence: EvidenceMap | None = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if not 0 <= self.score <= 1:
@@ -66,7 +77,21 @@ class Note:
     kind: str
     start_frame: int
     end_frame: int
+    start_seconds: float
+    end_seconds: float
     text: str
+    sound: str | None = None
+
+    @classmethod
+    def at(cls, frame: int, seconds: float, *, kind: str, text: str) -> Note:
+        return cls(
+            kind=kind,
+            start_frame=frame,
+            end_frame=frame,
+            start_seconds=seconds,
+            end_seconds=seconds,
+            text=text,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,6 +127,7 @@ class Result:
     findings: list[Finding] = field(default_factory=list)
     provenance: dict[str, Any] = field(default_factory=dict)
     masks: list[MaskSource] = field(default_factory=list, repr=False, compare=False)
+    scores: dict[str, ScoreTrack] = field(default_factory=dict, repr=False, compare=False)
 
     def mask(self, frame: int) -> Tensor:
         """Return a ``(height, width)`` bool tensor, on the CPU, of what was flagged in a frame."""
@@ -117,14 +143,20 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the record as ``results.jsonl`` holds it."""
-        record = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "masks"}
-        record["notes"] = [asdict(note) for note in self.notes]
-        record["findings"] = [asdict(f) | {"box": list(f.box)} for f in self.findings]
-        record["detectors"] = {
-            name: {key: value for key, value in asdict(outcome).items() if value is not None}
-            for name, outcome in self.detectors.items()
+        return {"schema": SCHEMA, **_plain(self)}
+
+
+def _plain(value: Any) -> Any:
+    """Turn into JSON's types, without the evidence and the optional fields that are not set."""
+    if is_dataclass(value):
+        return {
+            f.name: _plain(getattr(value, f.name))
+            for f in fields(value)
+            if f.compare and (getattr(value, f.name) is not None or isinstance(value, Result))
         }
-        return {"schema": SCHEMA, **record}
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
 
 
 def file_verdict(verdicts: Iterable[Verdict]) -> Verdict:

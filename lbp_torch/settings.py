@@ -2,12 +2,21 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import Any
+
+from lbp_torch.results import Box
 
 METHODS = ("calibrated", "paper")
 SENSITIVITIES = ("low", "normal", "high")
-DETECTORS = ("removal",)
+DETECTORS = ("removal", "clone", "timeline", "splice")
 DECODERS = ("pyav", "decord")
 FILL_NAMES = ("frozen", "nearest", "exemplar", "diffusion", "flow", "learned")
+EDIT_NAMES = ("copy", "copy-moved", "copy-backwards", "repeat", "loop", "freeze", "jump")
+LOOKALIKE_NAMES = (
+    *("higher-rate", "telecine", "variable-rate", "title-cards", "still-scene", "shot-cuts"),
+    *("damage", "blinking-light", "fan", "clock", "key-frames"),
+)
+_LEAST_FACE_SIDE = 4
 
 
 class SettingsError(ValueError):
@@ -48,8 +57,9 @@ class Settings:
         _check_choice("decoder", self.decoder, DECODERS)
         _check_choice("sensitivity", self.sensitivity, SENSITIVITIES)
         # An option that silently did nothing would misdescribe the result.
-        if self.method == "paper" and (self.model is not None or self.sensitivity != "normal"):
-            raise SettingsError("the paper method takes thresholds, not a model or a sensitivity")
+        only_paper = self.method == "paper" and self.detectors == ("removal",)
+        if only_paper and (self.model is not None or self.sensitivity != "normal"):
+            raise SettingsError("the paper's rule takes thresholds, not a model or a sensitivity")
         if self.method != "paper" and self.paper != PaperSettings():
             raise SettingsError("the paper's thresholds and search options need --method paper")
         if not self.detectors:
@@ -61,9 +71,28 @@ class Settings:
 @dataclass(frozen=True, kw_only=True)
 class TrainingSettings:
     seed: int = 0
-    variants: int = 24
-    iterations: int = 8000
+    variants: int = 30
+    iterations: int = 11000
     same_scene: tuple[tuple[str, ...], ...] = ()
+
+
+def face_boxes(given: Any) -> tuple[Box, ...]:
+    """Check a user's boxes, and round them to whole pixels."""
+    try:
+        boxes = [
+            () if isinstance(box, str) else tuple(round(float(v)) for v in box) for box in given
+        ]
+    except (TypeError, ValueError, OverflowError):
+        boxes = [()]
+    if any(len(box) != 4 for box in boxes):
+        raise SettingsError(f"faces must be a list of [x, y, width, height], got {given!r}")
+    for box in boxes:
+        if min(box[2:]) < _LEAST_FACE_SIDE:
+            raise SettingsError(
+                f"a face is x, y, width and height in pixels, at least "
+                f"{_LEAST_FACE_SIDE} wide and high, got {list(box)}"
+            )
+    return tuple(sorted({(x, y, width, height) for x, y, width, height in boxes}))
 
 
 def _check_choice(what: str, value: str, choices: Collection[str]) -> None:

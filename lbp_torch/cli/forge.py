@@ -8,23 +8,32 @@ from pathlib import Path
 
 from lbp_torch.cli.lab_options import add_workers, require_lab, say
 from lbp_torch.cli.text import AddParser, comma_list, positive_int, printable, whole_number
-from lbp_torch.settings import FILL_NAMES, SettingsError
+from lbp_torch.settings import EDIT_NAMES, FILL_NAMES, LOOKALIKE_NAMES, SettingsError
 
 
 def add_parser(add: AddParser) -> None:
-    summary = "Remove a moving region from real footage, and write the video and its masks."
+    summary = "Forge real footage, and write the videos with the truth about them."
     parser = add("forge", help=summary, description=summary)
     parser.set_defaults(run=run)
     option = parser.add_argument
-    option("paths", nargs="+", type=Path, metavar="PATH", help="untouched videos, or folders")
-    option("--out", type=Path, required=True, metavar="DIR", help="gets removed/ and authentic/")
     option(
-        "--fill",
-        type=comma_list,
-        default=FILL_NAMES,
-        metavar="LIST",
-        help=f"default: {','.join(FILL_NAMES)}",
+        "paths", nargs="+", type=Path, metavar="PATH", help="untouched videos or photos, or folders"
     )
+    option("--out", type=Path, required=True, metavar="DIR", help="the folder to give to evaluate")
+    for flag, names, meaning in (
+        ("--fill", FILL_NAMES, "removals, all of which are made if nothing else is asked for"),
+        ("--edit", EDIT_NAMES, "copies and timeline edits"),
+        ("--lookalike", LOOKALIKE_NAMES, "innocent things that resemble those"),
+    ):
+        text = f"{meaning}: all, or some of {', '.join(names)}"
+        option(flag, type=partial(_some_of, names), default=(), metavar="LIST", help=text)
+    option(
+        "--splice",
+        type=positive_int,
+        metavar="N",
+        help="instead, make N composites on each group photo",
+    )
+    option("--camera", choices=("still", "moving"), help="use only such sources")
     option("--crf", type=_crfs, default=(), metavar="LIST", help="H.264 qualities; default: 23")
     option("--bitrate", type=_kilobits, default=(), metavar="LIST", help="such as 800k,1M,2.5M")
     option("--edge", choices=("hard", "blended", "mixed"), default="mixed", help="default: mixed")
@@ -52,15 +61,52 @@ def add_parser(add: AddParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    if unknown := [fill for fill in options.fill if fill not in FILL_NAMES]:
-        raise SettingsError(f"there is no fill {unknown[0]!r}; choose from {', '.join(FILL_NAMES)}")
+    written = "splices" if options.splice else "authentic"
     for path in options.paths:
         if not path.exists():
             raise SettingsError(f"no such file or folder: {path}")
-        if path.is_dir() and (options.out / "authentic").resolve().is_relative_to(path.resolve()):
+        if path.is_dir() and (options.out / written).resolve().is_relative_to(path.resolve()):
             raise SettingsError(f"--out would write into {path}, among the untouched footage")
     require_lab()
+    return _forge_photos(options) if options.splice else _forge_videos(options)
 
+
+def _forge_photos(options: argparse.Namespace) -> int:
+    from lbp_torch.analysis import pick_device
+    from lbp_torch.archive.discovery import discover
+    from lbp_torch.detectors.splice.model import load_splice_model
+    from lbp_torch.lab.splices.forge import forge_photos
+    from lbp_torch.media.still import is_still
+    from lbp_torch.model_paths import model_folder
+
+    if options.fill or options.edit or options.lookalike:
+        raise SettingsError("--splice forges photos; ask for video forgeries in another call")
+    paths = [path for path in discover(options.paths).media if is_still(path)]
+    if options.unseen:
+        model = load_splice_model(model_folder(options.model, "splice"), pick_device("cpu"))
+        paths = [path for path in paths if path.parent.name not in model.training["sources"]]
+    if not paths:
+        raise SettingsError("found no photo to forge")
+    if len({(path.parent.name, path.stem) for path in paths}) < len(paths):
+        raise SettingsError(
+            "two photos have the same folder name and stem; their files would collide"
+        )
+    made, unused = forge_photos(
+        paths,
+        options.out,
+        count=options.splice,
+        seed=options.seed,
+        workers=options.workers,
+        say=say,
+    )
+    print(
+        f"Wrote {made} forgeries to {printable(str(options.out))}; {unused} photo(s) had no colour "
+        "or fewer than two clear faces"
+    )
+    return 0 if made else 3
+
+
+def _forge_videos(options: argparse.Namespace) -> int:
     from lbp_torch.analysis import pick_device
     from lbp_torch.archive.discovery import discover
     from lbp_torch.detectors.removal.model import load_model
@@ -85,7 +131,10 @@ def run(options: argparse.Namespace) -> int:
     encodings += [Encoding(kilobits=rate) for rate in options.bitrate]
     order = Order(
         out=options.out,
-        fills=options.fill,
+        fills=options.fill or (() if options.edit or options.lookalike else FILL_NAMES),
+        edits=options.edit,
+        lookalikes=options.lookalike,
+        camera=options.camera,
         encodings=encodings or [Encoding(crf=23)],
         edge=options.edge,
         span=options.span,
@@ -96,17 +145,24 @@ def run(options: argparse.Namespace) -> int:
         seed=options.seed,
         silhouettes=read_silhouettes(options.silhouettes) if options.silhouettes else (),
     )
-    skipped = 0
-    problems = run_jobs(partial(forge_source, order), sources, options.workers)
-    for done, (source, problem) in enumerate(zip(sources, problems, strict=True), 1):
-        say(
-            f"{done}/{len(sources)} sources: {source}"
-            + (f": skipped. {problem}" if problem else "")
-        )
-        skipped += problem is not None
-    made = (len(sources) - skipped) * len(order.fills) * len(order.encodings)
+    made = skipped = 0
+    outcomes = run_jobs(partial(forge_source, order), sources, options.workers)
+    for done, (source, outcome) in enumerate(zip(sources, outcomes, strict=True), 1):
+        line = f"{done}/{len(sources)} sources: {source}"
+        if isinstance(outcome, str):
+            line, skipped = f"{line}: skipped. {outcome}", skipped + 1
+        else:
+            made += outcome
+        say(line)
     print(f"Wrote {made} forgeries to {printable(str(options.out))}; skipped {skipped} source(s)")
     return 3 if skipped else 0
+
+
+def _some_of(names: tuple[str, ...], text: str) -> tuple[str, ...]:
+    chosen = names if text == "all" else comma_list(text)
+    if not chosen or not set(chosen) <= set(names):
+        raise argparse.ArgumentTypeError(f"takes all, or some of {', '.join(names)}; got {text!r}")
+    return chosen
 
 
 def _crfs(text: str) -> list[int]:

@@ -5,14 +5,14 @@ import shutil
 from pathlib import Path
 
 from lbp_torch.cli.lab_options import add_workers, require_lab, say
-from lbp_torch.cli.text import AddParser, positive_int, printable, whole_number
-from lbp_torch.settings import TrainingSettings
+from lbp_torch.cli.text import AddParser, comma_list, positive_int, printable, whole_number
+from lbp_torch.settings import SettingsError, TrainingSettings
 
 _WORK_FOLDER = "removal-training.partial"
 
 
 def add_parser(add: AddParser) -> None:
-    summary = "Train and calibrate a removal model on a folder of footage."
+    summary = "Train and calibrate the removal and splice models on a folder of footage and photos."
     parser = add("train", help=summary, description=summary)
     parser.set_defaults(run=run)
     option, defaults = parser.add_argument, TrainingSettings()
@@ -20,7 +20,20 @@ def add_parser(add: AddParser) -> None:
         "folder",
         type=Path,
         metavar="DIR",
-        help="holds authentic/, and perhaps removed/ and silhouettes/",
+        help="authentic/ (and removed/, silhouettes/) for removal; groups/ or DSO-1 for splice",
+    )
+    option(
+        "--detectors",
+        type=comma_list,
+        metavar="LIST",
+        help="removal, splice; default: those for which the folder has material",
+    )
+    option(
+        "--test-source",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a folder in groups/ to leave unseen; may be repeated",
     )
     option("--out", type=Path, required=True, metavar="DIR", help="the folder to give to --model")
     option("--seed", type=whole_number, default=defaults.seed, help="default: %(default)s")
@@ -41,7 +54,39 @@ def add_parser(add: AddParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    folder, detectors = options.folder, options.detectors
+    if detectors is None:
+        photos = any(
+            any(folder.glob(name)) for name in ("groups", "splices", "DSO-1", "splicing-*")
+        )
+        videos = (folder / "authentic").is_dir() or not photos
+        detectors = ("removal",) * videos + ("splice",) * photos
+    if not detectors or not set(detectors) <= {"removal", "splice"}:
+        raise SettingsError("--detectors takes removal, splice or both; the others have no model")
     require_lab()
+    if "splice" in detectors:
+        _train_splice(options)
+    if "removal" in detectors:
+        _train_removal(options)
+    return 0
+
+
+def _train_splice(options: argparse.Namespace) -> None:
+    from lbp_torch.lab.splices.train import train_splice
+
+    model = train_splice(
+        options.folder,
+        options.out,
+        seed=options.seed,
+        test_sources=options.test_source,
+        workers=options.workers,
+        say=say,
+    )
+    areas = ", ".join(f"{n} {auc:.2f}" for n, auc in model.training["cross_validated_auc"].items())
+    print(f"Wrote the splice model to {printable(str(options.out))}. Five-fold AUC: {areas}")
+
+
+def _train_removal(options: argparse.Namespace) -> None:
     from lbp_torch.lab.train import train
 
     settings = TrainingSettings(
@@ -63,7 +108,6 @@ def run(options: argparse.Namespace) -> int:
     if options.work is None:
         shutil.rmtree(work)
     print(
-        f"Wrote the model to {printable(str(options.out))}. {len(model.test_scenes)} scenes were "
+        f"Wrote the removal model to {printable(str(options.out))}. {len(model.test_scenes)} scenes were "
         "left unseen: measure it on them with forge --unseen and evaluate before relying on it."
     )
-    return 0

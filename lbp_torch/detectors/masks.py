@@ -1,12 +1,15 @@
 """Flagged cells, kept compactly and drawn back onto the picture as displayed."""
 
 import zlib
+from bisect import bisect_right
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from lbp_torch import ops
+from lbp_torch.evidence import MAP_SIDE, EvidenceMap
 from lbp_torch.media.geometry import Geometry
 from lbp_torch.results import Box
 
@@ -52,11 +55,44 @@ class CellMasks:
         return self._geometry.to_display(torch.from_numpy(stored))
 
 
+class BoxMasks:
+    """Displayed boxes, for a run of frames. A listed frame's boxes hold until the next one."""
+
+    def __init__(self, frames: list[int], boxes: list[list[Box]], width: int, height: int) -> None:
+        self._frames, self._boxes, self._size = frames, boxes, (height, width)
+
+    def mask(self, frame: int) -> Tensor | None:
+        if not self._frames[0] <= frame <= self._frames[-1]:
+            return None
+        flagged = torch.zeros(self._size, dtype=torch.bool)
+        for x, y, width, height in self._boxes[bisect_right(self._frames, frame) - 1]:
+            flagged[y : y + height, x : x + width] = True
+        return flagged
+
+
 def bounding_box(x: np.ndarray, y: np.ndarray, cell_size: int, geometry: Geometry) -> Box:
     """Return the displayed box round cells whose top-left stored pixels are at ``x``, ``y``."""
     return geometry.display_box(
         int(x.min()), int(y.min()), int(x.max()) + cell_size, int(y.max()) + cell_size
     )
+
+
+def evidence_map(shares: Tensor, frame: int, cell_size: int, geometry: Geometry) -> EvidenceMap:
+    """Lay ``(rows, columns)`` values from 0 to 1 over the picture as displayed, at a small size."""
+    shrink = max(1, max(geometry.width, geometry.height) / MAP_SIDE)
+    small = replace(
+        geometry,
+        width=max(1, round(geometry.width / shrink)),
+        height=max(1, round(geometry.height / shrink)),
+    )
+    y, x = (
+        (torch.linspace(0, side - 1, min(side, MAP_SIDE)).long() // cell_size).clamp(max=cells - 1)
+        for side, cells in zip(
+            (geometry.stored_height, geometry.stored_width), shares.shape, strict=True
+        )
+    )
+    values = (255 * shares.cpu()).round().byte()[y][:, x]
+    return EvidenceMap(frame=frame, values=small.to_display(values).numpy())
 
 
 def ignored_cells(ignore: Tensor, geometry: Geometry, shifts: Tensor, cell_size: int) -> Tensor:

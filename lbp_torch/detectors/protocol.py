@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from lbp_torch.evidence import ScoreTrack
 from lbp_torch.media.frames import FrameBatch
 from lbp_torch.results import DetectorResult, Finding, MaskSource, Note
 
@@ -13,6 +14,7 @@ class Report:
     findings: list[Finding] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
     masks: list[MaskSource] = field(default_factory=list)
+    scores: ScoreTrack = field(default_factory=ScoreTrack)
 
 
 class Detector(Protocol):

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from lbp_torch.media.frames import FrameBatch
 from lbp_torch.ops import block_sum
+from lbp_torch.results import Note
 
 _THUMBNAIL_SIDE = 16
 _SAMPLES_PER_CELL_SIDE = 6
@@ -24,7 +25,7 @@ class ShotSplitter:
     """Splits batches at cuts. Looks only backwards, so that no frame is held back."""
 
     def __init__(self) -> None:
-        self.cuts: list[int] = []
+        self.cuts: list[Note] = []
         self._last: Tensor | None = None
         self._changes: deque[float] = deque(maxlen=_HISTORY_FRAMES)
 
@@ -36,7 +37,10 @@ class ShotSplitter:
         for index, thumbnail in enumerate(_thumbnails(batch.luma)):
             if self._last is not None and self._is_cut(self._last, thumbnail):
                 starts.append(index)
-                self.cuts.append(batch.start_frame + index)
+                frame, seconds = batch.start_frame + index, batch.seconds[index]
+                self.cuts.append(
+                    Note.at(frame, seconds, kind="cut", text="A new shot starts here.")
+                )
             self._last = thumbnail
         for start, stop in pairwise(sorted({0, *starts, len(batch)})):
             yield batch.part(start, stop, continues=batch.continues and start not in starts)

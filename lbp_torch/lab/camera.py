@@ -5,10 +5,11 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from lbp_torch.lab.video import grey
+from lbp_torch.lab.video import grey, resize
 
 _STILL_STEP_PIXELS = 0.08
 _STILL_DRIFT_SHARE = 0.005
+_WIDEST_TRACKED = 640
 
 
 def track(frames: np.ndarray) -> np.ndarray:
@@ -37,6 +38,9 @@ def track(frames: np.ndarray) -> np.ndarray:
 
 def is_still(frames: np.ndarray) -> bool:
     """Whether the picture's corners stay, on average, within 0.5% of its diagonal of the start."""
+    if (shrink := -(-frames.shape[2] // _WIDEST_TRACKED)) > 1:
+        size = (frames.shape[2] // shrink, frames.shape[1] // shrink)
+        frames = np.array([resize(frame, size) for frame in frames])
     corners = _corners(frames)
     drift = np.linalg.norm(track(frames) @ corners - corners, axis=1).mean(1)
     return bool(np.percentile(drift, 90) < _STILL_DRIFT_SHARE * np.hypot(*frames.shape[1:3]))

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -23,8 +24,8 @@ class Clip:
     path: Path
     scene: str
     tool: str | None = None
-    """What removed the object; None for an untouched clip."""
-    details: dict[str, str] = field(default_factory=dict)
+    """What forged it; None for an untouched clip."""
+    details: dict[str, Any] = field(default_factory=dict)
     """What ``forge`` recorded: the camera, the quality and so on."""
 
     @property
@@ -58,15 +59,14 @@ def scene_of(video: Path) -> str:
     return video.stem.partition(VARIANT_MARK)[0]
 
 
-def read_dataset(folder: Path) -> list[Clip]:
+def read_dataset(folder: Path, forged: Sequence[str] = ("removed",)) -> list[Clip]:
     clips = []
     if (folder / "authentic").is_dir():
         for path in discover([folder / "authentic"]).media:
-            scene, _, quality = path.stem.partition(VARIANT_MARK)
-            clips.append(
-                Clip(path=path, scene=scene, details={"quality": quality} if quality else {})
-            )
-    for case in sorted(path for path in folder.glob("removed/*") if path.is_dir()):
+            scene, *variant = path.stem.split(VARIANT_MARK)
+            given = dict(zip(("quality", "lookalike"), variant, strict=False))
+            clips.append(Clip(path=path, scene=scene, details=given))
+    for case in sorted(path for name in forged for path in folder.glob(f"{name}/*/")):
         videos = [path for path in case.iterdir() if path.stem.lower() == "forged"]
         tool, _, rest = case.name.partition("_")
         if len(videos) != 1 or not rest:
@@ -78,10 +78,11 @@ def read_dataset(folder: Path) -> list[Clip]:
             tool=tool,
             details=json.loads(details.read_bytes()) if details.exists() else {},
         )
-        clip.mask_paths()
+        if case.parent.name != "retimed":
+            clip.mask_paths()
         clips.append(clip)
     if not clips:
-        raise SettingsError(f"found no video in {folder}/authentic or {folder}/removed")
+        raise SettingsError(f"found no video in {folder}/authentic or {folder / forged[0]}")
     return clips
 
 

@@ -10,6 +10,8 @@ import numpy as np
 from PIL import Image
 
 from lbp_torch.lab.camera import is_still
+from lbp_torch.lab.copies.edits import EDITS, LEAST_FRAMES, Edited
+from lbp_torch.lab.copies.lookalikes import write_lookalike
 from lbp_torch.lab.dataset import DETAILS_NAME, VARIANT_MARK, scene_of
 from lbp_torch.lab.regions import moving_region
 from lbp_torch.lab.removal import keep_part, remove
@@ -30,6 +32,9 @@ class Order:
     out: Path
     fills: Sequence[str]
     encodings: Sequence[Encoding]
+    edits: Sequence[str] = ()
+    lookalikes: Sequence[str] = ()
+    camera: str | None = None
     edge: str = "mixed"
     span: str = "mixed"
     size: Size | None = None
@@ -40,22 +45,40 @@ class Order:
     silhouettes: Sequence[Sequence[np.ndarray]] = ()
 
 
-def forge_source(order: Order, source: Path) -> str | None:
-    """Make every fill at every quality from one video. Returns the reason if it is unusable."""
+def forge_source(order: Order, source: Path) -> int | str:
+    """Make all that is ordered from one video. Returns how many forgeries, or why it is unusable."""
     try:
         frames, rate = read_clip(source, start=order.start, limit=order.frames, size=order.size)
     except MediaError as error:
         return str(error)
-    if len(frames) < MIN_VIDEO_FRAMES or min(frames.shape[1:3]) < _LEAST_SIDE:
-        return (
-            f"It needs {MIN_VIDEO_FRAMES} undamaged frames, at least {_LEAST_SIDE} pixels a side."
-        )
+    least = LEAST_FRAMES if order.edits or order.lookalikes else MIN_VIDEO_FRAMES
+    if len(frames) < least or min(frames.shape[1:3]) < _LEAST_SIDE:
+        return f"It needs {least} undamaged frames, at least {_LEAST_SIDE} pixels a side."
     rate, scene = Fraction(order.rate or rate), scene_of(source)
     camera = "still" if is_still(frames) else "moving"
+    if order.camera not in (None, camera):
+        return 0
+    untouched = order.out / "authentic"
     for encoding in order.encodings:
-        name = f"{scene}{VARIANT_MARK}{encoding.label}.mp4"
-        write_clip(order.out / "authentic" / name, frames, encoding, rate)
+        name = f"{scene}{VARIANT_MARK}{encoding.label}"
+        write_clip(untouched / f"{name}.mp4", frames, encoding, rate)
+        for lookalike in order.lookalikes:
+            path = untouched / f"{name}{VARIANT_MARK}{lookalike}.mp4"
+            rng = generator_for(order.seed, scene, lookalike)
+            write_lookalike(lookalike, path, frames, encoding, rate, rng)
 
+    def write(folder: str, tool: str, made: Edited) -> None:
+        for encoding in order.encodings:
+            case = order.out / folder / f"{tool}_{scene}{VARIANT_MARK}{encoding.label}"
+            write_clip(case / "forged.mp4", made.frames, encoding, rate)
+            if made.masks is not None:
+                write_masks(case / "masks", made.masks)
+            details = {"camera": camera, "quality": encoding.label, **made.truth}
+            (case / DETAILS_NAME).write_text(json.dumps(details, indent=2) + "\n")
+
+    for edit in order.edits:
+        made = EDITS[edit](frames, generator_for(order.seed, scene, edit))
+        write("retimed" if made.masks is None else "cloned", edit, made)
     for fill in order.fills:
         rng = generator_for(order.seed, scene, fill)
         edge = str(rng.choice(["hard", "blended"])) if order.edge == "mixed" else order.edge
@@ -70,13 +93,10 @@ def forge_source(order: Order, source: Path) -> str | None:
         masks = keep_part(masks, rng) if span == "part" else masks
         feather = round(min(frames.shape[1:3]) / 72) if edge == "blended" else 0
         forged = remove(frames, masks, fill, rng, feather=feather)
-        for encoding in order.encodings:
-            case = order.out / "removed" / f"{fill}_{scene}{VARIANT_MARK}{encoding.label}"
-            write_clip(case / "forged.mp4", forged, encoding, rate)
-            write_masks(case / "masks", masks)
-            details = {"camera": camera, "quality": encoding.label, "edge": edge, "span": span}
-            (case / DETAILS_NAME).write_text(json.dumps(details, indent=2) + "\n")
-    return None
+        write(
+            "removed", fill, Edited(frames=forged, masks=masks, truth={"edge": edge, "span": span})
+        )
+    return (len(order.fills) + len(order.edits)) * len(order.encodings)
 
 
 def write_masks(folder: Path, masks: np.ndarray) -> None:

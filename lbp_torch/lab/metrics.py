@@ -1,9 +1,9 @@
 """Sum trials up by group, with 95% intervals. Clips of one scene count as one observation."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from statistics import fmean
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from scipy import stats
@@ -17,6 +17,15 @@ from lbp_torch.settings import FILL_NAMES
 FAMILIES = {"frozen": "TCP", "nearest": "TCP", "exemplar": "ETS"}
 _PROTOCOL_KILOBITS = range(1000, 5001)
 _Z = 1.96
+AnyTrial = TypeVar("AnyTrial")
+
+
+class Judged(Protocol):
+    @property
+    def scene(self) -> str: ...
+
+    @property
+    def verdict(self) -> Verdict: ...
 
 
 def summarise(trials: Sequence[Trial]) -> dict[str, Any]:
@@ -29,8 +38,8 @@ def summarise(trials: Sequence[Trial]) -> dict[str, Any]:
         auc = float(roc_auc_score(labels, [trial.score for trial in trials]))
     return {
         "auc": auc,
-        "untouched": {name: _false_alarms(group) for name, group in _grouped(untouched, _common)},
-        "forged": {name: _detections(group) for name, group in _grouped(forged, _forged_groups)},
+        "untouched": {name: _false_alarms(group) for name, group in grouped(untouched, _common)},
+        "forged": {name: _detections(group) for name, group in grouped(forged, _forged_groups)},
     }
 
 
@@ -66,9 +75,9 @@ def _forged_groups(trial: Trial) -> Iterator[str]:
         yield f"outside tools: {kind}"
 
 
-def _grouped(
-    trials: Sequence[Trial], names: Callable[[Trial], Iterator[str]]
-) -> list[tuple[str, list[Trial]]]:
+def grouped(
+    trials: Sequence[AnyTrial], names: Callable[[AnyTrial], Iterable[str]]
+) -> list[tuple[str, list[AnyTrial]]]:
     groups = defaultdict(list)
     for trial in trials:
         for name in names(trial):
@@ -76,7 +85,7 @@ def _grouped(
     return sorted(groups.items(), key=lambda item: (item[0] != "all", item[0]))
 
 
-def _verdicts(trials: Sequence[Trial]) -> dict[str, Any]:
+def verdict_shares(trials: Sequence[Judged]) -> dict[str, Any]:
     scenes = len({trial.scene for trial in trials})
     suspect = fmean(trial.verdict == Verdict.SUSPECT for trial in trials)
     return {
@@ -93,7 +102,7 @@ def _false_alarms(trials: Sequence[Trial]) -> dict[str, Any]:
     hours = max(sum(trial.seconds for trial in trials), 1e-3) / 3600
     # The exact Poisson interval.
     low, high = stats.gamma.ppf(0.025, alarms) if alarms else 0, stats.gamma.ppf(0.975, alarms + 1)
-    return _verdicts(trials) | {
+    return verdict_shares(trials) | {
         "hours": hours,
         "alarms_per_hour": alarms / hours,
         "alarms_per_hour_interval": (float(low / hours), float(high / hours)),
@@ -107,4 +116,4 @@ def _detections(trials: Sequence[Trial]) -> dict[str, Any]:
     sums, counts = np.bincount(scene, [trial.f1 for trial in trials]), np.bincount(scene)
     draws = np.random.default_rng(0).integers(len(sums), size=(2000, len(sums)))
     interval = np.percentile(sums[draws].sum(1) / counts[draws].sum(1), [2.5, 97.5])
-    return _verdicts(trials) | means | {"f1_interval": interval.tolist()}
+    return verdict_shares(trials) | means | {"f1_interval": interval.tolist()}

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
@@ -13,12 +14,12 @@ from lbp_torch.lab.trials import Trial
 _LINES = ("-", "--", "-.", ":")
 
 
-def plot_roc(by_method: Mapping[str, Sequence[Trial]], path: Path) -> None:
+def plot_roc(curves: Mapping[str, tuple[Any, Any]], path: Path) -> None:
+    """Each curve is the files' labels and their scores."""
     figure = Figure(figsize=(5, 4.5), layout="constrained")
     axes = figure.subplots()
-    for (method, trials), line in zip(by_method.items(), _LINES, strict=False):
-        labels = [trial.tool is not None for trial in trials]
-        false_alarms, recall, _ = roc_curve(labels, [trial.score for trial in trials])
+    for (method, curve), line in zip(curves.items(), _LINES, strict=False):
+        false_alarms, recall, _ = roc_curve(*curve)
         axes.plot(false_alarms, recall, line, label=method)
     axes.set(
         xlabel="Untouched files flagged", ylabel="Forged files flagged", title="File-level ROC"

@@ -1,8 +1,8 @@
-"""Fit the tail of the strengths of untouched windows."""
+"""Fit the tail of the strengths of untouched samples."""
 
 import numpy as np
 
-from lbp_torch.detectors.removal.calibration import Tail
+from lbp_torch.detectors.tail import Tail
 
 _TAIL_SHARE = 0.1
 _LEAST_SCALE = 0.1

@@ -1,5 +1,6 @@
 """Whole clips in memory, as ``(T, H, W, 3)`` uint8 RGB arrays."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import islice
@@ -55,7 +56,14 @@ def read_clip(
     return np.array(frames, np.uint8), min(max(rate, Fraction(1)), Fraction(240))
 
 
-def write_clip(path: Path, frames: np.ndarray, encoding: Encoding, rate: Fraction) -> None:
+def write_clip(
+    path: Path,
+    frames: np.ndarray,
+    encoding: Encoding,
+    rate: Fraction,
+    ticks: Sequence[int] | None = None,
+) -> None:
+    """``ticks`` times the frames, in periods of ``rate``; by default they are one apart."""
     options = dict(encoding.options)
     if encoding.crf is not None:
         options["crf"] = str(encoding.crf)
@@ -68,8 +76,10 @@ def write_clip(path: Path, frames: np.ndarray, encoding: Encoding, rate: Fractio
         stream.codec_context.thread_count = 1  # the same bytes on any number of cores
         if encoding.kilobits is not None:
             stream.bit_rate = 1000 * encoding.kilobits
-        for frame in frames:
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame))))
+        for frame, tick in zip(frames, ticks or range(len(frames)), strict=True):
+            picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(frame))
+            picture.pts, picture.time_base = tick, 1 / rate
+            container.mux(stream.encode(picture))
         container.mux(stream.encode())
 
 

@@ -1,6 +1,6 @@
 """Frames as readers give them, and batches as detectors take them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -12,6 +12,9 @@ from lbp_torch.results import Status
 
 _BATCH_PIXELS = {"cpu": 17_000_000, "cuda": 128_000_000}
 _MAX_BATCH_FRAMES = 64
+
+Colour = Callable[[], Tensor]
+"""Makes a frame's upright ``(H, W, 3)`` uint8 RGB picture. Few frames are ever asked for it."""
 
 
 class MediaError(Exception):
@@ -26,8 +29,10 @@ class MediaError(Exception):
 class Frame:
     luma: Tensor
     """``(H, W)`` uint8, as stored."""
+    colour: Colour
     seconds: float
     geometry: Geometry
+    still: bool = False
     fault: str | None = None
     """``damage`` or ``decoder`` if the pixels may not be what was recorded."""
 
@@ -41,6 +46,8 @@ class ReadLog:
     problems: list[str] = field(default_factory=list)
     """Sentences about what could not be read. Any makes the file ``partial``."""
     expected_seconds: float | None = None
+    origin_seconds: float = 0.0
+    """The first frame's timestamp."""
 
 
 class Reader(Protocol):
@@ -55,6 +62,8 @@ class FrameBatch:
 
     luma: Tensor
     """``(T, H, W)`` uint8, as stored."""
+    colours: list[Colour]
+    still: bool = False
     start_frame: int
     seconds: list[float]
     geometry: Geometry
@@ -67,6 +76,8 @@ class FrameBatch:
     def part(self, start: int, stop: int, *, continues: bool) -> "FrameBatch":
         return FrameBatch(
             luma=self.luma[start:stop],
+            colours=self.colours[start:stop],
+            still=self.still,
             start_frame=self.start_frame + start,
             seconds=self.seconds[start:stop],
             geometry=self.geometry,
@@ -84,6 +95,8 @@ def batches(
     def flush() -> FrameBatch:
         return FrameBatch(
             luma=torch.stack([frame.luma for frame in held]).to(device),
+            colours=[frame.colour for frame in held],
+            still=held[0].still,
             start_frame=start,
             seconds=[frame.seconds for frame in held],
             geometry=held[0].geometry,

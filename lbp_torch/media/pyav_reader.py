@@ -5,6 +5,7 @@ import struct
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 
 import av
@@ -18,7 +19,9 @@ from torch import Tensor
 from lbp_torch.media.container import open_container, video_stream, video_streams
 from lbp_torch.media.frames import Frame, MediaError, ReadLog
 from lbp_torch.media.geometry import Geometry
+from lbp_torch.results import Status
 
+MOST_VIDEO_PIXELS = 70_000_000
 _DEFAULT_RATE = 25
 _CLOCK_RESET_SECONDS = 1.0
 
@@ -37,19 +40,26 @@ class PyAVReader:
             stream = video_stream(container)
             # Frame threading loses frames of truncated files.
             stream.codec_context.thread_count = 1
+            _check_size(stream.codec_context.width, stream.codec_context.height)
             if container.duration:
                 self.log.expected_seconds = container.duration / av.time_base
             clock = _Clock(stream)
             geometry, count = None, 0
             for picture, damaged in self._decode(container, stream):
+                _check_size(picture.width, picture.height)
                 geometry = replace(
                     geometry or _geometry(picture, stream.sample_aspect_ratio),
                     stored_width=picture.width,
                     stored_height=picture.height,
                 )
+                if count == 0 and picture.best_effort_timestamp is not None and stream.time_base:
+                    self.log.origin_seconds = float(
+                        picture.best_effort_timestamp * stream.time_base
+                    )
                 count += 1
                 frame = Frame(
                     luma=_luma(picture),
+                    colour=partial(_colour, picture, geometry),
                     seconds=clock.seconds(picture),
                     geometry=geometry,
                     fault="damage" if damaged else None,
@@ -57,10 +67,7 @@ class PyAVReader:
                 yield frame, picture
             if count == 0:
                 raise MediaError(" ".join(["No frame could be decoded.", *self.log.problems]))
-            name = container.format.name
-            if count == 1 and (name.endswith("_pipe") or name in ("image2", "gif", "apng")):
-                self.log.media = "image"
-            elif others := len(video_streams(container)) - 1:
+            if others := len(video_streams(container)) - 1:
                 self.log.problems.append(
                     f"The file holds {others + 1} video streams; only the largest was examined."
                 )
@@ -129,6 +136,12 @@ class PyAVReader:
         yield None, lost
 
 
+def _check_size(width: int, height: int) -> None:
+    if width * height > MOST_VIDEO_PIXELS:
+        limit = f"the limit for video is {MOST_VIDEO_PIXELS // 10**6} megapixels"
+        raise MediaError(f"The picture is {width}x{height}; {limit}.", Status.REFUSED)
+
+
 def _listen_to_ffmpeg() -> None:
     av.logging.set_level(max(av.logging.get_level() or 0, av.logging.ERROR))
     av.logging.set_skip_repeated(False)
@@ -156,6 +169,15 @@ class _Clock:
             now = max(stamped - self._origin, self._last)
         self._last = now
         return round(now, 6)
+
+
+def _colour(picture: av.VideoFrame, geometry: Geometry) -> Tensor:
+    rgb = torch.from_numpy(picture.to_ndarray(format="rgb24"))
+    return (
+        rgb
+        if geometry == Geometry.plain(picture.width, picture.height)
+        else geometry.to_display(rgb)
+    )
 
 
 def _luma(picture: av.VideoFrame) -> Tensor:

@@ -1,8 +1,11 @@
 """Pure, batched tensor operators. Each output is on its input's device."""
 
 from lbp_torch.ops.blocks import block_sum, count_equal, count_unchanged
+from lbp_torch.ops.descriptors import hog, iflt
 from lbp_torch.ops.flow import block_flow
+from lbp_torch.ops.illuminant import grey_world_map, highlights, iic_illuminant, iic_map
 from lbp_torch.ops.lbp import spatial_lbp, temporal_lbp
+from lbp_torch.ops.marks import cell_sums, surprise
 from lbp_torch.ops.morphology import closing, dilate, erode, opening
 from lbp_torch.ops.motion import (
     align,
@@ -12,6 +15,7 @@ from lbp_torch.ops.motion import (
     cumulative_shift,
     mode_vector,
 )
+from lbp_torch.ops.superpixels import superpixels
 
 __all__ = [
     "align",
@@ -19,6 +23,7 @@ __all__ = [
     "block_motion",
     "block_sum",
     "camera_motion",
+    "cell_sums",
     "closing",
     "count_equal",
     "count_unchanged",
@@ -26,8 +31,16 @@ __all__ = [
     "cumulative_shift",
     "dilate",
     "erode",
+    "grey_world_map",
+    "highlights",
+    "hog",
+    "iflt",
+    "iic_illuminant",
+    "iic_map",
     "mode_vector",
     "opening",
     "spatial_lbp",
+    "superpixels",
+    "surprise",
     "temporal_lbp",
 ]

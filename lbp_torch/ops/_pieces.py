@@ -44,3 +44,10 @@ def check_frames(frames: Tensor, name: str = "frames", dtype: torch.dtype = torc
 def check_at_least(name: str, value: int, least: int) -> None:
     if value < least:
         raise ValueError(f"{name} must be at least {least}, got {value}")
+
+
+def check_pictures(rgb: Tensor) -> None:
+    if rgb.ndim != 4 or rgb.shape[1] != 3 or rgb.dtype != torch.uint8 or 0 in rgb.shape:
+        raise ValueError(
+            f"rgb must be a (B, 3, H, W) uint8 tensor, got shape {tuple(rgb.shape)} and {rgb.dtype}"
+        )

@@ -7,7 +7,8 @@ from torch import Tensor
 
 from lbp_torch.detectors.masks import ignored_cells
 from lbp_torch.detectors.protocol import Report
-from lbp_torch.detectors.removal.evidence import REASONS, lacking_evidence, picture_area
+from lbp_torch.detectors.removal.calibration import threshold
+from lbp_torch.detectors.removal.evidence import REASONS, coherence, lacking_evidence, picture_area
 from lbp_torch.detectors.removal.model import RemovalModel
 from lbp_torch.detectors.removal.regions import FLOOR, Track, Tracker
 from lbp_torch.detectors.removal.statistics import BLOCK_SIZE, measure
@@ -32,7 +33,7 @@ class CalibratedDetector:
     ) -> None:
         self._model, self._sensitivity, self._ignore = model, sensitivity, ignore
         self._cutter = WindowCutter()
-        self._tracker = Tracker(model.tail.threshold(1, sensitivity))
+        self._tracker = Tracker(threshold(model.tail, 1, sensitivity))
         self._windows = 0.0
         # Frames' worth of picture, by what became of it.
         self._frames: dict[str, float] = defaultdict(float)
@@ -44,10 +45,9 @@ class CalibratedDetector:
     def finish(self, frame_count: int) -> Report:
         for window in self._cutter.finish():
             self._examine(window)
-        tail = self._model.tail
-        threshold = tail.threshold(self._windows, self._sensitivity)
+        least = threshold(self._model.tail, self._windows, self._sensitivity)
         candidates = sorted(self._tracker.finish(), key=lambda track: -track.strength)
-        tracks = [track for track in candidates if track.strength > threshold]
+        tracks = [track for track in candidates if track.strength > least]
         weak = candidates[len(tracks) :]
 
         self._frames["unexamined"] = frame_count - sum(self._frames.values())
@@ -64,10 +64,11 @@ class CalibratedDetector:
                 f"{len(weak)} region(s) would be suspect in a two-second clip, but chance gives "
                 "as much in a video of this length. The notes list the strongest."
             )
+        scores = self._tracker.strengths.mapped(self._score)
         outcome = DetectorResult(
             verdict=verdict,
             coverage=round(coverage, 4),
-            score=tail.score(self._tracker.strongest, self._windows) if self._windows else 0.0,
+            score=scores.peak,
             reason=reason,
         )
         return Report(
@@ -75,7 +76,12 @@ class CalibratedDetector:
             findings=[self._finding(track) for track in tracks],
             notes=[_note(track) for track in weak[:_WEAK_REGIONS_LISTED]],
             masks=[masks for track in tracks for masks in track.masks],
+            scores=scores,
         )
+
+    def _score(self, strength: float) -> float:
+        tail = self._model.tail
+        return tail.score(strength, threshold(tail, self._windows, "normal"))
 
     def _examine(self, window: Window) -> None:
         statistics = measure(window.luma)
@@ -88,7 +94,7 @@ class CalibratedDetector:
             logits = logits.masked_fill(ignored, FLOOR)
             lacking = {cause: blocks & ~ignored for cause, blocks in lacking.items()}
             lacking["ignored"] = ignored
-        self._tracker.update(window, logits)
+        self._tracker.update(window, logits, coherence(statistics)[window.overlap :])
 
         own = window.showings[window.overlap :]
         self._windows += len(own) / WINDOW_FRAMES if window.continues else 1
@@ -103,13 +109,14 @@ class CalibratedDetector:
     def _finding(self, track: Track) -> Finding:
         return Finding(
             kind="removal",
-            score=self._model.tail.score(track.strength, self._windows),
+            score=self._score(track.strength),
             start_frame=track.first.first_frame,
             end_frame=track.last.last_frame,
             start_seconds=track.first.first_seconds,
             end_seconds=track.last.last_seconds,
             box=track.box,
             explanation=_EXPLANATION,
+            evidence=track.evidence,
         )
 
 
@@ -119,6 +126,8 @@ def _note(track: Track) -> Note:
         kind="weak_region",
         start_frame=track.first.first_frame,
         end_frame=track.last.last_frame,
+        start_seconds=track.first.first_seconds,
+        end_seconds=track.last.last_seconds,
         text=(
             f"The {width}x{height} region at {x},{y}, from {track.first.first_seconds:.1f} s, "
             "looks somewhat like a fill, but no more than chance gives in a video of this length."

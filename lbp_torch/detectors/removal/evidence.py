@@ -30,6 +30,11 @@ def lacking_evidence(statistics: Statistics) -> dict[str, Tensor]:
     return {"compression": quiet, "motion": (lost.float().mean(0) > 0.5) & ~quiet}
 
 
+def coherence(statistics: Statistics) -> Tensor:
+    """Return the paper's Q along the motion, as a ``(frames, rows, columns)`` share of 64."""
+    return 1 - (1 - _named(statistics, "q") / 255).square_()
+
+
 def picture_area(statistics: Statistics) -> Tensor:
     """Mark the ``(rows, columns)`` blocks that are not in a letterbox's or pillarbox's bars."""
     flat = _named(statistics, "gradient").float().mean(0) < _FLAT_GRADIENT

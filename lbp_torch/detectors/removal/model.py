@@ -1,7 +1,5 @@
 """A trained removal model on disk: safetensors weights and a JSON description, with no pickle."""
 
-import hashlib
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
@@ -9,18 +7,15 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load, save
 from torch import Tensor, nn
 
-from lbp_torch.detectors.removal.calibration import Tail
+from lbp_torch.detectors.model_files import reading_model, write_model
 from lbp_torch.detectors.removal.network import RemovalNetwork
 from lbp_torch.detectors.removal.statistics import Statistics
-from lbp_torch.settings import SettingsError
+from lbp_torch.detectors.tail import Tail
+from lbp_torch.model_paths import model_folder
 
 FORMAT = 1
-SHIPPED = Path(__file__).with_name("trained")
-WEIGHTS_NAME, DESCRIPTION_NAME = "removal.safetensors", "removal.json"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +34,6 @@ class RemovalModel:
     """One per network."""
     test_scenes: list[str] = field(default_factory=list)
     training: dict[str, Any] = field(default_factory=dict)
-    sha256: str = ""
 
     def logits(self, statistics: Statistics) -> Tensor:
         """Return the networks' mean log-odds, ``(frames, rows, columns)``."""
@@ -55,9 +49,6 @@ class RemovalModel:
         return self
 
     def save(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        weights = nn.ModuleList(self.networks).state_dict()
-        (folder / WEIGHTS_NAME).write_bytes(save({k: v.contiguous() for k, v in weights.items()}))
         description = {
             "format": FORMAT,
             "tail": asdict(self.tail),
@@ -65,7 +56,7 @@ class RemovalModel:
             "test_scenes": self.test_scenes,
             "folds": [asdict(fold) for fold in self.folds],
         }
-        (folder / DESCRIPTION_NAME).write_text(json.dumps(description, indent=1) + "\n")
+        write_model(folder, "removal", description, nn.ModuleList(self.networks).state_dict())
 
 
 @contextmanager
@@ -84,28 +75,21 @@ def _full_precision(device: torch.device) -> Iterator[None]:
 
 def load_model(folder: Path | None, device: torch.device) -> RemovalModel:
     """Load what ``train`` wrote to a folder, or the model that ships with the package."""
-    folder = folder or SHIPPED
-    try:
-        text, weights = ((folder / name).read_bytes() for name in (DESCRIPTION_NAME, WEIGHTS_NAME))
-        description = json.loads(text)
-        if description["format"] != FORMAT:
-            raise ValueError(f"its format is {description['format']}; this version reads {FORMAT}")
+    with reading_model(model_folder(folder, "removal"), "removal", FORMAT) as (
+        description,
+        weights,
+    ):
         folds = [Fold(scenes=f["scenes"], tail=Tail(**f["tail"])) for f in description["folds"]]
         with torch.random.fork_rng(devices=[]):  # leave the caller's random stream alone
             networks = [RemovalNetwork() for _ in folds]
         together = nn.ModuleList(networks)
-        together.load_state_dict(load(weights))
-        tail, test_scenes = Tail(**description["tail"]), description["test_scenes"]
-        training = description["training"]
-    except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
-        cause = str(error).splitlines()[0]
-        raise SettingsError(f"{folder} holds no usable removal model: {cause}") from error
+        together.load_state_dict(weights)
+        model = RemovalModel(
+            networks=networks,
+            tail=Tail(**description["tail"]),
+            folds=folds,
+            test_scenes=description["test_scenes"],
+            training=description["training"],
+        )
     together.to(device).eval()
-    return RemovalModel(
-        networks=networks,
-        tail=tail,
-        folds=folds,
-        test_scenes=test_scenes,
-        training=training,
-        sha256=hashlib.sha256(text + weights).hexdigest(),
-    )
+    return model

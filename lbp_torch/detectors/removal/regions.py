@@ -10,10 +10,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from lbp_torch import ops
-from lbp_torch.detectors.masks import CellMasks, bounding_box
+from lbp_torch.detectors.masks import CellMasks, bounding_box, evidence_map
 from lbp_torch.detectors.removal.calibration import LEAST_LOG_ODDS
 from lbp_torch.detectors.removal.statistics import BLOCK_SIZE
 from lbp_torch.detectors.removal.windows import Showing, Window
+from lbp_torch.evidence import EvidenceMap, ScoreTrack
 from lbp_torch.ops.flow import smooth_blocks
 from lbp_torch.results import Box
 
@@ -43,11 +44,13 @@ class Track:
     last: Showing
     boxes: list[Box]
     masks: list[CellMasks]
+    evidence: EvidenceMap
     open_end: np.ndarray | None = field(default=None, repr=False)
     """Its blocks at the end of the latest window."""
 
     def absorb(self, other: "Track") -> None:
-        self.strength = max(self.strength, other.strength)
+        if other.strength > self.strength:
+            self.strength, self.evidence = other.strength, other.evidence
         self.first = min(self.first, other.first, key=lambda showing: showing.first_frame)
         self.last = max(self.last, other.last, key=lambda showing: showing.last_frame)
         self.boxes += other.boxes
@@ -67,14 +70,14 @@ class Tracker:
     """Joins regions across windows, and forgets the tracks too weak ever to be reported."""
 
     def __init__(self, least_strength: float) -> None:
-        self.strongest = FLOOR
+        self.strengths = ScoreTrack()
         self._least = least_strength
         self._recent: list[Tensor] = []
         self._open: list[Track] = []
         self._closed: list[Track] = []
 
-    def update(self, window: Window, logits: Tensor) -> None:
-        """Take the log-odds of a window's own frames."""
+    def update(self, window: Window, logits: Tensor, coherence: Tensor) -> None:
+        """Take the log-odds and the coherence of a window's own frames."""
         if not window.continues:
             self.finish()
         # Evidence that straddles two windows counts in full, at the start of the later one.
@@ -83,13 +86,15 @@ class Tracker:
         strengths = sustained(joined)
         strengths[carried] = strengths[: carried + 1].amax(0)
         strengths = strengths[carried:]
-        self.strongest = max(self.strongest, float(strengths.max()))
+        peaks = strengths.amax((1, 2)).tolist()
+        for showing, peak in zip(window.showings[window.overlap :], peaks, strict=True):
+            self.strengths.add(showing.first_frame, showing.last_frame, peak)
 
         ends = [(track, track.open_end) for track in self._open]
         for track in self._open:
             across = float(strengths[0].cpu().numpy()[track.open_end].max())
             track.strength, track.open_end = max(track.strength, across), None
-        for region, start in _regions(window, logits, strengths):
+        for region, start in _regions(window, logits, strengths, coherence):
             touching = [end is not None and bool((end & start).any()) for _, end in ends]
             for earlier in {
                 id(t): t for (t, _), hit in zip(ends, touching, strict=True) if hit
@@ -111,7 +116,7 @@ class Tracker:
 
 
 def _regions(
-    window: Window, logits: Tensor, strengths: Tensor
+    window: Window, logits: Tensor, strengths: Tensor, coherence: Tensor
 ) -> Iterator[tuple[Track, np.ndarray]]:
     """Yield the regions of a window's own frames, each with its blocks at the window's start."""
     showings = window.showings[window.overlap :]
@@ -138,12 +143,22 @@ def _regions(
             cell_size=cell_size,
             geometry=window.geometry,
         )
+        best = int(np.where(blocks, peaks, FLOOR).max((1, 2)).argmax())
+        around = coherence[max(0, best - _SUSTAINED_FRAMES // 2) : len(showings)][
+            :_SUSTAINED_FRAMES
+        ]
         region = Track(
             strength=float(peaks[blocks].max()),
             first=shown[0],
             last=shown[-1],
             boxes=[bounding_box(x * cell_size, y * cell_size, cell_size, window.geometry)],
             masks=[masks],
+            evidence=evidence_map(
+                around.mean(0),
+                showings[best].first_frame,
+                cell_size * _CELLS_PER_BLOCK,
+                window.geometry,
+            ),
             open_end=blocks[-1].copy() if blocks[-1].any() else None,
         )
         yield region, blocks[0]

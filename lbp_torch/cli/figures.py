@@ -1,0 +1,89 @@
+"""The tables that ``evaluate`` prints."""
+
+from typing import Any
+
+from rich.table import Table
+
+from lbp_torch.cli.display import plain_console
+from lbp_torch.cli.text import printable
+
+
+def print_figures(record: dict[str, Any]) -> None:
+    for name, show in (("methods", _removal), ("copies", _copies), ("splices", _splices)):
+        if name in record:
+            show(record[name])
+
+
+def _removal(figures: dict[str, Any]) -> None:
+    (first, own), *others = figures.items()
+    untouched = Table("Method", "Untouched", "Clips", "Suspect", "Inconclusive", "Alarms per hour")
+    for method, groups in figures.items():
+        for name, values in groups["untouched"].items():
+            if method == first or name == "all":
+                untouched.add_row(
+                    method,
+                    printable(name),
+                    str(values["clips"]),
+                    _interval(values, "suspect", ".1%"),
+                    f"{values['inconclusive']:.0%}",
+                    _interval(values, "alarms_per_hour", ".0f"),
+                )
+    forged = Table("Forged", "Clips", "Suspect", "Precision", "Recall", "IoU", f"F1 {first}")
+    for method, _ in others:
+        forged.add_column(f"F1 {method}")
+    for name, values in own["forged"].items():
+        forged.add_row(
+            printable(name),
+            str(values["clips"]),
+            _interval(values, "suspect", ".0%"),
+            *(f"{values[measure]:.2f}" for measure in ("precision", "recall", "iou")),
+            _interval(values, "f1", ".2f"),
+            *(f"{groups['forged'][name]['f1']:.2f}" for _, groups in others),
+        )
+    console = plain_console()
+    console.print(*(table for table in (untouched, forged) if table.rows))
+    if own["auc"] is not None:
+        areas = ", ".join(f"{method} {groups['auc']:.2f}" for method, groups in figures.items())
+        console.print(f"File-level AUC: {areas}")
+
+
+def _copies(figures: dict[str, Any]) -> None:
+    untouched = Table("Clone and timeline: untouched", "Clips", "Suspect", "Inconclusive")
+    untouched.add_column("With a freeze or jump noted")
+    for name, values in figures["untouched"].items():
+        shares = (_share(values[key]) for key in ("inconclusive", "with_break_notes"))
+        suspect = _interval(values, "suspect", ".1%")
+        untouched.add_row(printable(name), str(values["clips"]), suspect, *shares)
+    keys = ("found", "exact_source", "within_two_frames", "wrong_way_round", "f1")
+    forged = Table("Forged", "Clips", *(key.replace("_", " ").capitalize() for key in keys))
+    for name, values in figures["forged"].items():
+        forged.add_row(printable(name), str(values["clips"]), *(_share(values[k]) for k in keys))
+    plain_console().print(*(table for table in (untouched, forged) if table.rows))
+
+
+def _splices(figures: dict[str, Any]) -> None:
+    table = Table("Splice", "Photos", "Suspect", "Inconclusive", "Right face")
+    for fusion in ("calibrated", "lighting", "paper"):
+        table.add_column(f"{fusion}: AUC, suspect")
+    for name, values in figures.items():
+        fusions = [values["fusions"][fusion] for fusion in ("calibrated", "lighting", "paper")]
+        table.add_row(
+            printable(name),
+            str(values["clips"]),
+            _interval(values, "suspect", ".1%"),
+            *(_share(values[key]) for key in ("inconclusive", "right_face")),
+            *(
+                (f"{own['auc']:.2f}, " if own["auc"] else "") + _share(own["suspect"])
+                for own in fusions
+            ),
+        )
+    plain_console().print(table)
+
+
+def _share(value: float | None) -> str:
+    return "" if value is None else f"{value:.0%}"
+
+
+def _interval(values: dict[str, Any], name: str, style: str) -> str:
+    low, high = values[f"{name}_interval"]
+    return f"{values[name]:{style}} [{low:{style}}, {high:{style}}]"

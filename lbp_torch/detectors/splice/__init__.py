@@ -1,0 +1,1 @@
+"""People pasted in from another photograph: `splice`."""

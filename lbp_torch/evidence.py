@@ -1,0 +1,44 @@
+"""What detectors hand back for a report to draw. Its size does not grow with a video's length."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import numpy as np
+
+MAP_SIDE = 480
+_MOST_BINS = 512
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvidenceMap:
+    """A small uint8 picture, grey or RGB, that covers one displayed frame."""
+
+    frame: int
+    values: "np.ndarray"
+
+
+@dataclass
+class ScoreTrack:
+    """The peak in each bin of ``step`` frames; None where nothing was scored."""
+
+    step: int = 1
+    peaks: list[float | None] = field(default_factory=list)
+
+    def add(self, first_frame: int, last_frame: int, value: float) -> None:
+        while last_frame >= self.step * _MOST_BINS:
+            pairs = (self.peaks[index : index + 2] for index in range(0, len(self.peaks), 2))
+            self.peaks = [max((p for p in pair if p is not None), default=None) for pair in pairs]
+            self.step *= 2
+        self.peaks += [None] * (last_frame // self.step + 1 - len(self.peaks))
+        for index in range(first_frame // self.step, last_frame // self.step + 1):
+            known = self.peaks[index]
+            self.peaks[index] = value if known is None else max(known, value)
+
+    def mapped(self, convert: Callable[[float], float]) -> "ScoreTrack":
+        return ScoreTrack(self.step, [None if p is None else convert(p) for p in self.peaks])
+
+    @property
+    def peak(self) -> float:
+        return max((peak for peak in self.peaks if peak is not None), default=0.0)

@@ -1,0 +1,1 @@
+"""Forgeries, look-alikes and measurements for `clone` and `timeline`."""

@@ -1,0 +1,1 @@
+"""Composites, training and measurements for `splice`."""

@@ -1,0 +1,111 @@
+"""Scan labelled photos with each of the splice model's fusions, and sum the results up."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+import torch
+from sklearn.metrics import roc_auc_score
+
+from lbp_torch.analysis import shared_analyzer
+from lbp_torch.detectors.protocol import Detector
+from lbp_torch.detectors.splice.detector import SpliceDetector
+from lbp_torch.detectors.splice.faces import find_faces
+from lbp_torch.detectors.splice.features import measure_faces
+from lbp_torch.detectors.splice.pairs import FUSIONS
+from lbp_torch.lab.metrics import grouped, verdict_shares
+from lbp_torch.lab.splices.photos import Labelled
+from lbp_torch.lab.splices.samples import is_covered
+from lbp_torch.media.array_reader import ArrayReader
+from lbp_torch.media.frames import MediaError, batches
+from lbp_torch.media.still import StillReader
+from lbp_torch.results import Verdict
+from lbp_torch.settings import Settings
+
+_LIGHTNESS_BANDS = ((0, 10), (10, 20), (20, 101))
+
+
+@dataclass(frozen=True, kw_only=True)
+class PhotoTrial:
+    photo: str
+    scene: str
+    kind: str
+    groups: list[str]
+    faces: int
+    verdict: Verdict
+    scores: dict[str, float]
+    suspect: dict[str, bool]
+    """Both by fusion."""
+    right_face: bool | None
+
+
+@torch.inference_mode()
+def run_photo_trial(settings: Settings, device: str, photo: Labelled) -> PhotoTrial | str:
+    """Return the trial, or the reason why the photo cannot be used."""
+    analyzer = shared_analyzer(settings, device)
+    model = analyzer.resources.splice_model
+    assert model is not None
+    try:
+        rgb = torch.from_numpy(StillReader(photo.path).read()[0]).to(analyzer.device)
+    except MediaError as error:
+        return str(error)
+    faces = find_faces(rgb, still=True)
+    detectors: dict[str, Detector] = {
+        fusion: SpliceDetector(model, fusion=fusion, sensitivity=settings.sensitivity, faces=faces)
+        for fusion in FUSIONS
+    }
+    frame = next(ArrayReader(rgb, frames_per_second=1).frames())
+    for batch in batches([frame], device=analyzer.device):
+        for detector in detectors.values():
+            detector.update(batch)
+    reports = {fusion: detector.finish(1) for fusion, detector in detectors.items()}
+    default, mask = reports["calibrated"], photo.mask(rgb.shape[1], rgb.shape[0])
+    right_face = None
+    if default.findings and mask is not None:
+        named = default.findings[0].faces or ()
+        right_face = any(is_covered(box, mask) for box in named[: 2 if len(named) == 2 else 1])
+    applies = default.outcome.verdict != Verdict.NOT_APPLICABLE
+    lightness = measure_faces(rgb, faces)["lightness"] if applies else None
+    return PhotoTrial(
+        photo=photo.name,
+        scene=photo.scene,
+        kind=photo.kind,
+        groups=list(_groups(photo, lightness)),
+        faces=len(faces),
+        verdict=default.outcome.verdict if applies else Verdict.INCONCLUSIVE,
+        scores={fusion: report.outcome.score for fusion, report in reports.items()},
+        suspect={fusion: bool(report.findings) for fusion, report in reports.items()},
+        right_face=right_face,
+    )
+
+
+def summarise_photos(trials: Sequence[PhotoTrial]) -> dict[str, Any]:
+    """A photo that the detector does not apply to scores 0, and stays in every figure."""
+    untouched = [trial for trial in trials if trial.kind == "authentic"]
+
+    def figures(group: Sequence[PhotoTrial]) -> dict[str, Any]:
+        named = [trial.right_face for trial in group if trial.right_face is not None]
+        by_fusion = {}
+        for fusion in FUSIONS:
+            auc = None
+            if untouched and group[0].kind != "authentic":
+                scores = [trial.scores[fusion] for trial in (*untouched, *group)]
+                auc = float(roc_auc_score([0] * len(untouched) + [1] * len(group), scores))
+            by_fusion[fusion] = {"auc": auc, "suspect": fmean(t.suspect[fusion] for t in group)}
+        right_face = fmean(named) if named else None
+        return verdict_shares(group) | {"fusions": by_fusion, "right_face": right_face}
+
+    return {name: figures(group) for name, group in grouped(trials, lambda trial: trial.groups)}
+
+
+def _groups(photo: Labelled, lightness: torch.Tensor | None) -> Iterator[str]:
+    yield photo.kind
+    if photo.kind == "spliced" and "colour_matched" in photo.details:
+        yield "spliced, colour " + ("matched" if photo.details["colour_matched"] else "as it was")
+    if photo.kind == "authentic" and lightness is not None:
+        yield "authentic, " + ("2 faces" if len(lightness) == 2 else "3 faces or more")
+        spread = float(lightness.max() - lightness.min())
+        for low, high in _LIGHTNESS_BANDS:
+            if low <= spread < high:
+                yield f"authentic, skin lightness spread {low:02}-{min(high, 100)}"
