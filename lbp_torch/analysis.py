@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -43,6 +42,7 @@ from lbp_torch.settings import (
     PaperSettings,
     Settings,
     SettingsError,
+    check_device,
     face_boxes,
 )
 
@@ -135,16 +135,25 @@ class Analyzer:
             else None,
         )
 
-    def file(
-        self, path: Path, progress: Progress | None = None, faces: Sequence[Box] | None = None
+    def file(self, path: Path, faces: Sequence[Box] | None = None) -> Result:
+        result = self.examine(path, faces=faces)
+        result.path, result.sha256 = str(path), file_sha256(path)
+        return result
+
+    def examine(
+        self,
+        path: Path,
+        progress: Progress | None = None,
+        faces: Sequence[Box] | None = None,
+        batch_size: int | None = None,
     ) -> Result:
+        """Analyse a file's content. Naming it is left to the caller."""
         reader: Reader = (
             DecordReader(path) if self.settings.decoder == "decord" else PyAVReader(path)
         )
         if is_still(path):
             reader = StillReader(path)
-        result = self.read(reader, progress, faces=faces)
-        result.path, result.sha256 = str(path), file_sha256(path)
+        result = self.read(reader, progress, faces=faces, batch_size=batch_size)
         sound = partial(read_sound, path, reader.log.origin_seconds)
         result.findings, result.notes = add_sound(result.findings, result.notes, sound)
         return result
@@ -156,6 +165,7 @@ class Analyzer:
         progress: Progress | None = None,
         detectors: dict[str, Detector] | None = None,
         faces: Sequence[Box] | None = None,
+        batch_size: int | None = None,
     ) -> Result:
         """Run the detectors that the settings name, or the given ones, over a reader's frames."""
         provenance = self.provenance | {"decoder": reader.log.decoder}
@@ -166,7 +176,9 @@ class Analyzer:
         shots = ShotSplitter()
         try:
             frames = self._observe(reader, result, progress)
-            for batch in batches(frames, device=self.device, batch_size=self._batch_size):
+            for batch in batches(
+                frames, device=self.device, batch_size=batch_size or self._batch_size
+            ):
                 for shot in shots.split(batch):
                     for name, detector in detectors.items():
                         if name in PHOTO_DETECTORS or not shot.still:
@@ -181,7 +193,7 @@ class Analyzer:
             )
 
         result.notes += shots.cuts
-        result.media = reader.log.media
+        result.media, result.facts = reader.log.media, reader.log.facts
         if reader.log.problems:
             result.status, result.reasons = Status.PARTIAL, list(reader.log.problems)
         _conclude(result, detectors)
@@ -232,8 +244,7 @@ def shared_analyzer(settings: Settings, device: str) -> Analyzer:
 def pick_device(name: str | torch.device) -> torch.device:
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
-    if not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]?))?", str(name)):
-        raise SettingsError(f"the device must be auto, cpu, cuda or cuda:N, got {str(name)!r}")
+    check_device(str(name))
     device, gpus = torch.device(name), torch.cuda.device_count() if name != "cpu" else 0
     if device.type == "cuda" and (device.index or 0) >= gpus:
         raise SettingsError(f"cannot use {device}: PyTorch sees {gpus or 'no'} CUDA GPU(s) here")
@@ -257,7 +268,7 @@ def _conclude(result: Result, detectors: dict[str, Detector]) -> None:
         result.detectors[name] = report.outcome
         result.findings += report.findings
         result.notes += report.notes
-        result.masks += report.masks
+        result.masks[name] = report.masks
         result.scores[name] = report.scores
     outcomes = result.detectors.values()
     result.findings.sort(key=lambda finding: (-finding.score, finding.start_frame))

@@ -1,6 +1,7 @@
 """How a result was made, as its record says."""
 
 import hashlib
+import json
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -39,3 +40,10 @@ def _model_sha256(folder: Path, name: str) -> str:
         ).hexdigest()
     except OSError as error:
         raise SettingsError(f"{folder} holds no usable {name} model: {error}") from error
+
+
+def recipe_of(provenance: dict[str, Any]) -> str:
+    """Name all that decides a result: a model's and a mask's content, not where they lie."""
+    settings = provenance["settings"] | {"model": None, "ignore_mask": None}
+    parts = [settings, *(provenance.get(k) for k in ("version", "models", "ignore_mask_sha256"))]
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]

@@ -106,6 +106,9 @@ class MaskSource(Protocol):
     def mask(self, frame: int) -> Tensor | None:
         """Return the displayed pixels flagged in a frame, or None if this source has none."""
 
+    def to_dict(self) -> dict[str, Any]:
+        """Return it in JSON's types, for the store."""
+
 
 @dataclass(kw_only=True)
 class Result:
@@ -122,11 +125,12 @@ class Result:
     width: int = 0
     height: int = 0
     duration_seconds: float = 0.0
+    facts: dict[str, Any] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
     detectors: dict[str, DetectorResult] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     provenance: dict[str, Any] = field(default_factory=dict)
-    masks: list[MaskSource] = field(default_factory=list, repr=False, compare=False)
+    masks: dict[str, list[MaskSource]] = field(default_factory=dict, repr=False, compare=False)
     scores: dict[str, ScoreTrack] = field(default_factory=dict, repr=False, compare=False)
 
     def mask(self, frame: int) -> Tensor:
@@ -136,7 +140,7 @@ class Result:
         if not 0 <= frame < self.frames:
             raise IndexError(f"there is no frame {frame}: {self.frames} were decoded")
         flagged = torch.zeros(self.height, self.width, dtype=torch.bool)
-        for source in self.masks:
+        for source in (source for own in self.masks.values() for source in own):
             if (part := source.mask(frame)) is not None:
                 flagged |= part
         return flagged

@@ -1,5 +1,6 @@
 """The choices that can change a result. Imports nothing heavy, so the command line can use it."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
@@ -74,6 +75,11 @@ class TrainingSettings:
     variants: int = 30
     iterations: int = 11000
     same_scene: tuple[tuple[str, ...], ...] = ()
+
+
+def check_device(name: str) -> None:
+    if not re.fullmatch(r"auto|cpu|cuda(:(0|[1-9][0-9]?))?", name):
+        raise SettingsError(f"the device must be auto, cpu, cuda or cuda:N, got {name!r}")
 
 
 def face_boxes(given: Any) -> tuple[Box, ...]:

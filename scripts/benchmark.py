@@ -18,7 +18,7 @@ from skimage import data
 from skimage.feature import local_binary_pattern
 
 from lbp_torch import analyze, ops
-from lbp_torch.archive.discovery import discover
+from lbp_torch.archive.discovery import media_in
 from lbp_torch.media.pyav_reader import PyAVReader
 from lbp_torch.settings import METHODS
 
@@ -98,7 +98,7 @@ def report_speed(path: Path) -> None:
 
 def report_agreement(folder: Path, frames_per_file: int = 60) -> None:
     leads, agreed = [], []
-    for path in discover([folder]).media:
+    for path in media_in([folder]):
         luma = read_luma(path, frames_per_file)
         vectors = ops.block_motion(luma)
         full = ops.mode_vector(vectors)

@@ -1,9 +1,10 @@
-"""Write two small clips of one scene, one untouched and one with a region painted out.
+"""Write three small clips of one scene: untouched, with a region painted out, and with a copy.
 
 python scripts/make_demo.py FOLDER
 """
 
 import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import av
@@ -13,9 +14,10 @@ from skimage import data
 WIDTH, HEIGHT, FRAMES = 352, 288, 96
 PATCH = np.s_[170:250, 120:220]  # in the photograph
 PATCH_FRAMES = range(30, 80)
+COPY, COPY_FRAMES, COPY_LAG = np.s_[190:280, 150:340], range(56, 86), 46
 
 
-def write_clip(path: Path, *, forged: bool) -> None:
+def shaking(*, forged: bool) -> Iterator[np.ndarray]:
     rng = np.random.default_rng(0)
     photograph = data.coffee()
 
@@ -24,14 +26,28 @@ def write_clip(path: Path, *, forged: bool) -> None:
 
     # A forger hides an object by pasting the same place, from one other frame, over it.
     patch = exposure()[PATCH]
+    for index in range(FRAMES):
+        scene = exposure()
+        if forged and index in PATCH_FRAMES:
+            scene[PATCH] = patch
+        x, y = rng.integers(-2, 3, 2) + np.array([40, 60])
+        yield scene[y : y + HEIGHT, x : x + WIDTH]
+
+
+def copied() -> np.ndarray:
+    """On a tripod, a live stretch from earlier covers a region, noise and all."""
+    noise = np.random.default_rng(1).normal(0, 2, (FRAMES, HEIGHT, WIDTH, 1))
+    frames = data.coffee()[60 : 60 + HEIGHT, 40 : 40 + WIDTH] + noise
+    for index in COPY_FRAMES:
+        frames[index][COPY] = frames[index - COPY_LAG][COPY]
+    return frames
+
+
+def write_clip(path: Path, frames: Iterable[np.ndarray]) -> None:
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", 25, {"crf": "12"}, width=WIDTH, height=HEIGHT)
-        for index in range(FRAMES):
-            scene = exposure()
-            if forged and index in PATCH_FRAMES:
-                scene[PATCH] = patch
-            x, y = rng.integers(-2, 3, 2) + np.array([40, 60])  # a shaking camera
-            picture = scene[y : y + HEIGHT, x : x + WIDTH].round().clip(0, 255).astype(np.uint8)
+        for frame in frames:
+            picture = frame.round().clip(0, 255).astype(np.uint8)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture)))
         container.mux(stream.encode())
 
@@ -39,11 +55,13 @@ def write_clip(path: Path, *, forged: bool) -> None:
 def main() -> None:
     folder = Path(sys.argv[1])
     folder.mkdir(parents=True, exist_ok=True)
-    write_clip(folder / "untouched.mp4", forged=False)
-    write_clip(folder / "forged.mp4", forged=True)
+    write_clip(folder / "untouched.mp4", shaking(forged=False))
+    write_clip(folder / "forged.mp4", shaking(forged=True))
+    write_clip(folder / "copied.mp4", copied())
     print(
-        f"forged.mp4 has a 100x80 patch near 80,110 in frames "
-        f"{PATCH_FRAMES[0]}-{PATCH_FRAMES[-1]}; untouched.mp4 has none."
+        f"forged.mp4 has a 100x80 patch near 80,110 in frames {PATCH_FRAMES[0]}-{PATCH_FRAMES[-1]}.\n"
+        f"copied.mp4 has a 190x90 region at 150,190 in frames {COPY_FRAMES[0]}-{COPY_FRAMES[-1]} "
+        f"that comes from {COPY_LAG} frames earlier.\nuntouched.mp4 has neither."
     )
 
 

@@ -1,11 +1,14 @@
-"""Find the media files under the given paths, and account for everything else."""
+"""Walk the given paths, and account for everything under them."""
 
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+import stat
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
-from lbp_torch.media.container import holds_video
+from lbp_torch.settings import SettingsError
 
 # A file named like media gets a result even if it cannot be read. Any other is judged by content.
 _MEDIA_EXTENSIONS = """
@@ -18,51 +21,129 @@ _MEDIA_EXTENSIONS = """
 _MEDIA_SUFFIXES = frozenset(f".{extension}" for extension in _MEDIA_EXTENSIONS.split())
 
 
-@dataclass
-class Inventory:
-    media: list[Path] = field(default_factory=list)
-    ignored: int = 0
-    unlisted: dict[Path, str] = field(default_factory=dict)
-    """Folders that could not be listed, with the cause."""
+class Stamp(NamedTuple):
+    """What changes when a file does. Unlike the time of modification, ctime cannot be set back."""
+
+    size: int
+    modified_ns: int
+    changed_ns: int
+
+    @classmethod
+    def of(cls, facts: os.stat_result) -> "Stamp":
+        return cls(facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns)
 
 
-def discover(paths: Iterable[Path]) -> Inventory:
-    """Search folders recursively, in name order, following links but entering each folder once.
+@dataclass(frozen=True, kw_only=True)
+class Found:
+    path: Path
+    """As the user would name it."""
+    is_media: bool = False
+    """Known from its name alone."""
+    stamp: Stamp | None = None
+    """For a regular file."""
+    problem: str | None = None
+    excluded: bool = False
 
-    A file that is named directly always counts as media.
-    """
-    inventory = Inventory()
-    visited: set[str] = set()
-    for path in paths:
-        if not path.is_dir():
-            inventory.media.append(path)
-            continue
-        pending = [path]
-        while pending:
-            folder = pending.pop()
-            real = os.path.realpath(folder)
-            if real in visited:
-                continue
-            visited.add(real)
-            try:
-                entries = sorted(folder.iterdir())
-                folders = {entry for entry in entries if entry.is_dir()}
-            except OSError as error:
-                inventory.unlisted[folder] = str(error.strerror)
-                continue
-            pending += sorted(folders, reverse=True)
-            for entry in entries:
-                if entry in folders:
+
+@dataclass(frozen=True, kw_only=True)
+class Walker:
+    include: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    skip: Collection[Path] = ()
+    """The scan's own output."""
+
+    def walk(self, paths: Iterable[Path], *, named: bool = True) -> Iterator[Found]:
+        """Search in name order, following links but entering each folder once.
+
+        A file that is ``named`` directly counts as media, whatever it is called.
+        """
+        entered: set[tuple[int, int]] = set()
+        own = {os.path.realpath(path) for path in self.skip}
+        own_names = {path.name for path in self.skip}
+        for root in paths:
+            pending = [root]
+            while pending:
+                path = pending.pop()
+                if path.name in own_names and os.path.realpath(path) in own:
                     continue
-                if _is_media(entry):
-                    inventory.media.append(entry)
-                else:
-                    inventory.ignored += 1
-    inventory.media = list({path.absolute(): path for path in inventory.media}.values())
-    return inventory
+                # Folders above the one searched are not the user's concern.
+                inner = path if path is root else path.relative_to(root)
+                try:
+                    facts = path.stat()
+                except (OSError, ValueError) as error:
+                    cause = getattr(error, "strerror", error)
+                    dangling = isinstance(error, FileNotFoundError) and path is not root
+                    yield self._file(
+                        path, inner, not dangling, problem=f"It could not be opened: {cause}."
+                    )
+                    continue
+                if not stat.S_ISDIR(facts.st_mode):
+                    regular = stat.S_ISREG(facts.st_mode)
+                    yield self._file(
+                        path,
+                        inner,
+                        named and path is root,
+                        stamp=Stamp.of(facts) if regular else None,
+                        problem=None if regular else "It is not a regular file.",
+                    )
+                elif path is not root and _matches(inner, self.exclude):
+                    yield Found(path=path, excluded=True)
+                elif (facts.st_dev, facts.st_ino) not in entered:
+                    entered.add((facts.st_dev, facts.st_ino))
+                    try:
+                        pending += sorted(path.iterdir(), key=str, reverse=True)
+                    except OSError as error:
+                        problem = f"The folder could not be listed: {error.strerror}."
+                        yield Found(path=path, is_media=True, problem=problem)
+
+    def _file(
+        self,
+        path: Path,
+        inner: Path,
+        counts: bool,
+        stamp: Stamp | None = None,
+        problem: str | None = None,
+    ) -> Found:
+        if _matches(inner, self.exclude) or (self.include and not _matches(inner, self.include)):
+            return Found(path=path, excluded=True)
+        is_media = counts or path.suffix.lower() in _MEDIA_SUFFIXES
+        return Found(path=path, is_media=is_media, stamp=stamp, problem=problem)
 
 
-def _is_media(path: Path) -> bool:
-    # A file that may not be read could be anything, so it is reported rather than ignored.
-    forbidden = path.is_file() and not os.access(path, os.R_OK)
-    return path.suffix.lower() in _MEDIA_SUFFIXES or forbidden or holds_video(path)
+def media_in(paths: Iterable[Path]) -> list[Path]:
+    """List the media files at once, opening those whose names do not tell."""
+    from lbp_torch.media.container import holds_video
+
+    found = Walker().walk(paths)
+    media = (f.path for f in found if f.is_media or (f.stamp and holds_video(f.path)))
+    return list({path.absolute(): path for path in media}.values())
+
+
+def read_file_list(stream: BinaryIO, *, null: bool) -> Iterator[Path]:
+    """Yield a path per line, or per NUL-ended name."""
+    separator, rest = b"\0" if null else b"\n", b""
+    while True:
+        chunk = os.read(stream.fileno(), 65536)
+        if not null and b"\0" in chunk:
+            raise SettingsError(
+                "the file list holds NUL bytes: give --null if they separate the names, or save "
+                "it as UTF-8 if it is UTF-16"
+            )
+        *names, rest = (rest + (chunk or separator)).split(separator)
+        for name in map(os.fsdecode, names):
+            if not null and not os.path.lexists(name):
+                name = name.strip("\ufeff").strip().removeprefix('"').removesuffix('"')
+            if name:
+                yield Path(name)
+        if not chunk:
+            return
+
+
+def _matches(path: Path, patterns: Sequence[str]) -> bool:
+    """Match any run of the path's names, whatever the case: cameras write ``.MP4``."""
+    if not patterns:
+        return False
+    text = f"/{path.as_posix().lower()}/"
+    return any(
+        fnmatchcase(text, f"*/{p.lower().removeprefix('./').strip('/')}/*") for p in patterns
+    )

@@ -1,23 +1,24 @@
 """A scan's progress and closing lines."""
 
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from datetime import timedelta
-from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.progress import BarColumn, Progress, TextColumn
 from rich.table import Table
 
-from lbp_torch.archive.output import Totals
-from lbp_torch.cli.text import printable
-from lbp_torch.results import Result, Status, Verdict
+from lbp_torch.archive.output import totals_of
+from lbp_torch.archive.scanner import Tally
+from lbp_torch.archive.store import Store
+from lbp_torch.results import Verdict
 from lbp_torch.settings import Settings
+from lbp_torch.wording import outcome, printable, where_or_why
 
 _TABLE_ROWS = 20
 _PIPE_WIDTH = 160
+_LOG_EVERY_SECONDS = 60
 
 
 def plain_console(*, stderr: bool = False) -> Console:
@@ -31,103 +32,65 @@ def plain_console(*, stderr: bool = False) -> Console:
 class ScanDisplay:
     """Progress is counted in bytes, which follow the work better than a count of files does."""
 
-    def __init__(self, paths: Sequence[Path], *, device: str) -> None:
+    def __init__(self) -> None:
         self._log = plain_console(stderr=True)
-        self._bytes_before = [0, *accumulate(_size(path) for path in paths)]
-        self._count, self._done, self._device = len(paths), 0, device
-        self._started = time.monotonic()
-        self._worst: list[Result] = []
-        self._needing_a_look = 0
-        self._bar = Progress(
+        self._started = self._logged = time.monotonic()
+        self.bar = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(),
-            TimeRemainingColumn(),
-            TextColumn("left"),
             console=self._log,
             transient=True,
             disable=not self._log.is_terminal,
         )
-        self._task = self._bar.add_task(f"0/{len(paths)} files", total=self._bytes_before[-1])
+        self._task = self.bar.add_task("Looking for files", total=None)
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        self._log.print(f"Scanning {self._count} file(s) on {self._device}")
-        with self._bar:
-            yield
+    def finished(self, path: Path, record: dict[str, Any], tally: Tally) -> None:
+        self._show(tally, f": {printable(str(path))}: {outcome(record)}")
 
-    def advance_within(self, share: float) -> None:
-        start, end = self._bytes_before[self._done : self._done + 2]
-        self._bar.update(self._task, completed=start + share * (end - start))
+    def tick(self, tally: Tally) -> None:
+        if self._log.is_terminal or time.monotonic() - self._logged > _LOG_EVERY_SECONDS:
+            self._show(tally, "")
 
-    def add(self, result: Result) -> None:
-        self._done += 1
-        done, total = self._bytes_before[self._done], self._bytes_before[-1]
-        files = f"{self._done}/{self._count} files"
-        self._bar.update(self._task, completed=done, description=files)
+    def _show(self, tally: Tally, news: str) -> None:
+        self._logged, done = time.monotonic(), tally.bytes_done + tally.bytes_under_way
+        line = f"{tally.files_done}/{tally.files_to_do}{'' if tally.walked else '+'} files"
+        if done and tally.walked:
+            left = (self._logged - self._started) * max(0, tally.bytes_to_do / done - 1)
+            line += f", {timedelta(seconds=round(left))} left"
+        self.bar.update(self._task, completed=done, total=tally.bytes_to_do, description=line)
         if not self._log.is_terminal:
-            left = timedelta(seconds=round((time.monotonic() - self._started) * (total / done - 1)))
-            line = f"{files}, {left} left: {printable(str(result.path))}: {_outcome(result)}"
-            self._log.print(line, soft_wrap=True)
-        self.remember(result)
-
-    def remember(self, result: Result) -> None:
-        if result.verdict != Verdict.NO_EVIDENCE or result.status.is_fault:
-            self._needing_a_look += 1
-            self._worst = sorted([*self._worst, result], key=_urgency)[:_TABLE_ROWS]
-
-    def close(self, totals: Totals, folder: Path, settings: Settings) -> None:
-        console = plain_console()
-        if self._worst:
-            table = Table(title="Needs a look", title_justify="left")
-            table.add_column("File", overflow="fold")
-            table.add_column("Result", no_wrap=True)
-            table.add_column("Score", justify="right", no_wrap=True)
-            table.add_column("Where or why", overflow="fold")
-            for result in self._worst:
-                path, score = printable(str(result.path)), f"{result.score:.2f}"
-                table.add_row(path, _outcome(result), score, printable(_detail(result)))
-            console.print(table)
-        lines = []
-        if hidden := self._needing_a_look - len(self._worst):
-            lines.append(f"... and {hidden} more, in summary.csv")
-        lines += [
-            f"{totals.files} media file(s); {totals.ignored} other file(s) ignored",
-            "Verdicts: " + ", ".join(f"{n} {name}" for name, n in totals.verdict.items()),
-            "Statuses: " + ", ".join(f"{n} {name}" for name, n in totals.status.items()),
-            f"Results:  {printable(str(folder))} (results.jsonl, summary.csv, totals.json)",
-        ]
-        if totals.verdict[Verdict.SUSPECT]:
-            lines.append(
-                "The paper's rule flags most untouched videos: its findings are not evidence."
-                if settings.method == "paper"
-                else "A suspect file needs a person's examination. It is not proof of tampering."
-            )
-        console.print("\n".join(lines), soft_wrap=True)
+            self._log.print(line + news, soft_wrap=True)
 
 
-def _size(path: Path) -> int:
-    try:
-        return max(1, path.stat().st_size)
-    except OSError:
-        return 1
-
-
-def _urgency(result: Result) -> tuple[bool, bool, float]:
-    return result.verdict != Verdict.SUSPECT, not result.status.is_fault, -result.score
-
-
-def _outcome(result: Result) -> str:
-    if result.status == Status.PARTIAL:
-        return f"{result.verdict}, partial"
-    return result.verdict if result.status == Status.OK else result.status
-
-
-def _detail(result: Result) -> str:
-    if not result.findings:
-        return " ".join(result.reasons)
-    top, more = result.findings[0], len(result.findings) - 1
-    x, y, width, height = top.box
-    return (
-        f"{top.kind}, {top.start_seconds:.1f}-{top.end_seconds:.1f} s "
-        f"(frames {top.start_frame}-{top.end_frame}), {width}x{height} at {x},{y}"
-    ) + (f"; {more} more" if more else "")
+def print_summary(store: Store, tally: Tally, settings: Settings) -> None:
+    console, totals = plain_console(), totals_of(store)
+    worst = [file.record for file in store.listed(urgent=_TABLE_ROWS + 1)]
+    if worst:
+        table = Table(title="Needs a look", title_justify="left")
+        table.add_column("File", overflow="fold")
+        table.add_column("Result", no_wrap=True)
+        table.add_column("Score", justify="right", no_wrap=True)
+        table.add_column("Where or why", overflow="fold")
+        for record in worst[:_TABLE_ROWS]:
+            path, detail = printable(record["path"]), printable(where_or_why(record))
+            table.add_row(path, outcome(record), f"{record['score']:.2f}", detail)
+        console.print(table)
+    lines = ["... and more, in summary.csv"] * (len(worst) > _TABLE_ROWS)
+    excluded = f"; {totals['excluded']} excluded" if totals["excluded"] else ""
+    folder = printable(str(store.folder))
+    lines += [
+        f"{totals['files']} media file(s): {tally.analysed} analysed now, {tally.reused} already "
+        f"known; {totals['ignored']} other file(s) ignored{excluded}",
+        "Verdicts: " + ", ".join(f"{n} {name}" for name, n in totals["verdict"].items()),
+        "Statuses: " + ", ".join(f"{n} {name}" for name, n in totals["status"].items()),
+        f"Results:  {folder} (results.jsonl, summary.csv, totals.json)",
+    ]
+    if totals["complete"]:
+        lines.append(f"Report:   {folder}/report/index.html")
+    if totals["verdict"][Verdict.SUSPECT]:
+        lines.append(
+            "The paper's rule flags most untouched videos: its removal findings are not evidence."
+            if settings.method == "paper" and "removal" in settings.detectors
+            else "A suspect file needs a person's examination. It is not proof of tampering."
+        )
+    console.print("\n".join(lines), soft_wrap=True)

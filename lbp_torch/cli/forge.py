@@ -7,8 +7,9 @@ from functools import partial
 from pathlib import Path
 
 from lbp_torch.cli.lab_options import add_workers, require_lab, say
-from lbp_torch.cli.text import AddParser, comma_list, positive_int, printable, whole_number
+from lbp_torch.cli.text import AddParser, comma_list, positive_int, whole_number
 from lbp_torch.settings import EDIT_NAMES, FILL_NAMES, LOOKALIKE_NAMES, SettingsError
+from lbp_torch.wording import printable
 
 
 def add_parser(add: AddParser) -> None:
@@ -73,7 +74,7 @@ def run(options: argparse.Namespace) -> int:
 
 def _forge_photos(options: argparse.Namespace) -> int:
     from lbp_torch.analysis import pick_device
-    from lbp_torch.archive.discovery import discover
+    from lbp_torch.archive.discovery import media_in
     from lbp_torch.detectors.splice.model import load_splice_model
     from lbp_torch.lab.splices.forge import forge_photos
     from lbp_torch.media.still import is_still
@@ -81,7 +82,7 @@ def _forge_photos(options: argparse.Namespace) -> int:
 
     if options.fill or options.edit or options.lookalike:
         raise SettingsError("--splice forges photos; ask for video forgeries in another call")
-    paths = [path for path in discover(options.paths).media if is_still(path)]
+    paths = [path for path in media_in(options.paths) if is_still(path)]
     if options.unseen:
         model = load_splice_model(model_folder(options.model, "splice"), pick_device("cpu"))
         paths = [path for path in paths if path.parent.name not in model.training["sources"]]
@@ -108,7 +109,7 @@ def _forge_photos(options: argparse.Namespace) -> int:
 
 def _forge_videos(options: argparse.Namespace) -> int:
     from lbp_torch.analysis import pick_device
-    from lbp_torch.archive.discovery import discover
+    from lbp_torch.archive.discovery import media_in
     from lbp_torch.detectors.removal.model import load_model
     from lbp_torch.lab.dataset import scene_of
     from lbp_torch.lab.forge import Order, forge_source
@@ -116,7 +117,7 @@ def _forge_videos(options: argparse.Namespace) -> int:
     from lbp_torch.lab.video import Encoding
     from lbp_torch.lab.workers import run_jobs
 
-    sources = discover(options.paths).media
+    sources = media_in(options.paths)
     if options.unseen:
         model = load_model(options.model, pick_device("cpu"))
         sources = [path for path in sources if model.blind_to(scene_of(path)) is model]

@@ -5,8 +5,9 @@ import importlib.util
 import os
 import sys
 
-from lbp_torch.cli.text import positive_int, printable
+from lbp_torch.cli.text import positive_int
 from lbp_torch.settings import SettingsError
+from lbp_torch.wording import printable
 
 _LAB_MODULES = ("cv2", "matplotlib", "numba", "sklearn")
 # Each worker holds whole clips in memory.

@@ -1,15 +1,17 @@
 """The ``lbp-torch`` command."""
 
 import argparse
+import errno
+import signal
 import sys
 import traceback
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
 
 from lbp_torch._version import __version__
-from lbp_torch.cli import evaluate, forge, scan, train
-from lbp_torch.cli.text import printable
+from lbp_torch.cli import evaluate, export, forge, report, scan, train
 from lbp_torch.settings import SettingsError
+from lbp_torch.wording import printable
 
 _COULD_NOT_FINISH = 2
 
@@ -20,13 +22,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"lbp-torch {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (scan, forge, evaluate, train):
+    for command in (scan, report, export, forge, evaluate, train):
         command.add_parser(commands.add_parser)
     options = parser.parse_args(arguments)
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return int(options.run(options))
     except (SettingsError, OSError) as error:
-        print(f"lbp-torch: {printable(str(error))}", file=sys.stderr)
+        full = isinstance(error, OSError) and error.errno in (
+            errno.ENOSPC,
+            errno.EDQUOT,
+            errno.EFBIG,
+        )
+        advice = ". The disk is full: make room, and run the same command again" * full
+        print(f"lbp-torch: {printable(str(error))}{advice}", file=sys.stderr)
     except BrokenExecutor:
         print("lbp-torch: a worker process died, so the work could not finish", file=sys.stderr)
     except KeyboardInterrupt:
@@ -34,4 +43,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except Exception:
         # Python's own exit code for a crash, 1, would read as "something is suspect".
         traceback.print_exc()
+    finally:
+        signal.signal(signal.SIGTERM, before)
     return _COULD_NOT_FINISH

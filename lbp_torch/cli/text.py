@@ -6,11 +6,6 @@ from collections.abc import Callable
 AddParser = Callable[..., argparse.ArgumentParser]
 
 
-def printable(text: str) -> str:
-    """Spell out control characters, so that a file's name cannot drive the terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
 def positive_int(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"must be a whole number from 1 up, got {text!r}")

@@ -5,8 +5,9 @@ import shutil
 from pathlib import Path
 
 from lbp_torch.cli.lab_options import add_workers, require_lab, say
-from lbp_torch.cli.text import AddParser, comma_list, positive_int, printable, whole_number
+from lbp_torch.cli.text import AddParser, comma_list, positive_int, whole_number
 from lbp_torch.settings import SettingsError, TrainingSettings
+from lbp_torch.wording import printable
 
 _WORK_FOLDER = "removal-training.partial"
 

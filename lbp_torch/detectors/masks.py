@@ -1,8 +1,10 @@
 """Flagged cells, kept compactly and drawn back onto the picture as displayed."""
 
+import base64
 import zlib
 from bisect import bisect_right
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -40,6 +42,30 @@ class CellMasks:
         self._cell_size, self._geometry = cell_size, geometry
         self._shifts = np.zeros((len(flags), 2), np.int32) if shifts is None else shifts
 
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "flags": [base64.b64encode(frame).decode() for frame in self._packed],
+            "grid": self._grid,
+            "frames": self._frames.tolist(),
+            "end_frame": int(self._end_frame),
+            "cell_size": self._cell_size,
+            "geometry": asdict(self._geometry),
+            "shifts": self._shifts.tolist(),
+        }
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "CellMasks":
+        masks = cls(
+            np.empty((0, *stored["grid"]), bool),
+            frames=np.array(stored["frames"]),
+            end_frame=stored["end_frame"],
+            cell_size=stored["cell_size"],
+            geometry=Geometry(**stored["geometry"]),
+            shifts=np.array(stored["shifts"]),
+        )
+        masks._packed = [base64.b64decode(frame) for frame in stored["flags"]]
+        return masks
+
     def mask(self, frame: int) -> Tensor | None:
         if not self._frames[0] <= frame <= self._end_frame:
             return None
@@ -55,17 +81,23 @@ class CellMasks:
         return self._geometry.to_display(torch.from_numpy(stored))
 
 
+@dataclass(frozen=True)
 class BoxMasks:
     """Displayed boxes, for a run of frames. A listed frame's boxes hold until the next one."""
 
-    def __init__(self, frames: list[int], boxes: list[list[Box]], width: int, height: int) -> None:
-        self._frames, self._boxes, self._size = frames, boxes, (height, width)
+    frames: list[int]
+    boxes: list[list[Box]]
+    width: int
+    height: int
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
 
     def mask(self, frame: int) -> Tensor | None:
-        if not self._frames[0] <= frame <= self._frames[-1]:
+        if not self.frames[0] <= frame <= self.frames[-1]:
             return None
-        flagged = torch.zeros(self._size, dtype=torch.bool)
-        for x, y, width, height in self._boxes[bisect_right(self._frames, frame) - 1]:
+        flagged = torch.zeros(self.height, self.width, dtype=torch.bool)
+        for x, y, width, height in self.boxes[bisect_right(self.frames, frame) - 1]:
             flagged[y : y + height, x : x + width] = True
         return flagged
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lbp_torch.archive.discovery import discover
+from lbp_torch.archive.discovery import media_in
 from lbp_torch.lab.video import Size
 from lbp_torch.media.geometry import stretch
 from lbp_torch.media.mask_image import read_mask
@@ -62,7 +62,7 @@ def scene_of(video: Path) -> str:
 def read_dataset(folder: Path, forged: Sequence[str] = ("removed",)) -> list[Clip]:
     clips = []
     if (folder / "authentic").is_dir():
-        for path in discover([folder / "authentic"]).media:
+        for path in media_in([folder / "authentic"]):
             scene, *variant = path.stem.split(VARIANT_MARK)
             given = dict(zip(("quality", "lookalike"), variant, strict=False))
             clips.append(Clip(path=path, scene=scene, details=given))

@@ -5,6 +5,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -20,6 +21,7 @@ _OPTIONS = {
     # Generated timestamps are scrambled on AVI with B-frames.
     "fflags": "-genpts",
 }
+TAG_LENGTH, _MOST_TAGS = 200, 24
 _PLAYLIST_SIGNS = (b"#EXTM3U", b"ffconcat", b"<MPD")
 # Demuxers that draw text files as video.
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf", "svg_pipe"}
@@ -67,6 +69,24 @@ def video_streams(container: InputContainer) -> list[VideoStream]:
         return []
     stills = Disposition.attached_pic | Disposition.timed_thumbnails
     return [stream for stream in container.streams.video if not stream.disposition & stills]
+
+
+def facts_of(container: InputContainer, stream: VideoStream) -> dict[str, Any]:
+    codec, sound = stream.codec_context, container.streams.audio
+    tags = list({**stream.metadata, **container.metadata}.items())[:_MOST_TAGS]
+    facts = {
+        "container": container.format.long_name,
+        "codec": codec.codec.long_name,
+        "profile": codec.profile,
+        "pixel_format": codec.pix_fmt,
+        "stored_size": f"{codec.width}x{codec.height}",
+        "pixel_aspect": stream.sample_aspect_ratio and str(stream.sample_aspect_ratio),
+        "frame_rate": stream.average_rate and round(float(stream.average_rate), 3),
+        "bit_rate": stream.bit_rate or container.bit_rate,
+        "sound": sound[0].codec_context.name if sound and sound[0].codec_context else None,
+        "tags": {name[:TAG_LENGTH]: value[:TAG_LENGTH] for name, value in tags},
+    }
+    return {name: value for name, value in facts.items() if value}
 
 
 def holds_video(path: Path) -> bool:

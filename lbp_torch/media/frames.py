@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
@@ -46,6 +46,8 @@ class ReadLog:
     problems: list[str] = field(default_factory=list)
     """Sentences about what could not be read. Any makes the file ``partial``."""
     expected_seconds: float | None = None
+    facts: dict[str, Any] = field(default_factory=dict)
+    """The container, the codec and the like, for a report. No verdict rests on them."""
     origin_seconds: float = 0.0
     """The first frame's timestamp."""
 

@@ -16,7 +16,7 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 from torch import Tensor
 
-from lbp_torch.media.container import open_container, video_stream, video_streams
+from lbp_torch.media.container import facts_of, open_container, video_stream, video_streams
 from lbp_torch.media.frames import Frame, MediaError, ReadLog
 from lbp_torch.media.geometry import Geometry
 from lbp_torch.results import Status
@@ -43,6 +43,7 @@ class PyAVReader:
             _check_size(stream.codec_context.width, stream.codec_context.height)
             if container.duration:
                 self.log.expected_seconds = container.duration / av.time_base
+            self.log.facts = facts_of(container, stream)
             clock = _Clock(stream)
             geometry, count = None, 0
             for picture, damaged in self._decode(container, stream):

@@ -31,7 +31,7 @@ def read_sound(
         try:
             for decoded in container.decode(audio=0):
                 for frame in resampler.resample(decoded):
-                    stamped = round(frame.time * SAMPLE_RATE) if frame.pts is not None else None
+                    stamped = round(frame.time * SAMPLE_RATE) if frame.time is not None else None
                     # Timestamps are often rounded to milliseconds; following them would click.
                     if position is None or (stamped and abs(stamped - position) > SAMPLE_RATE / 20):
                         position = stamped or 0

@@ -5,16 +5,17 @@ import math
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
 import pi_heif
 import PIL
 import torch
-from PIL import Image, ImageCms, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from lbp_torch.media.array_reader import rgb_to_luma
-from lbp_torch.media.container import open_container
+from lbp_torch.media.container import TAG_LENGTH, open_container
 from lbp_torch.media.frames import Frame, MediaError, ReadLog
 from lbp_torch.media.geometry import Geometry
 from lbp_torch.results import Status
@@ -76,6 +77,7 @@ class StillReader:
                     )
                 if image.format != "MPO" and (count := getattr(image, "n_frames", 1)) > 1:
                     self.log.problems.append(f"It holds {count} pictures; one was examined.")
+                self.log.facts = _facts(image)
                 ImageOps.exif_transpose(image, in_place=True)
                 return np.array(
                     _in_srgb(_reduced(image), image.info.get("icc_profile"))
@@ -93,6 +95,18 @@ def _open(path: Path) -> Image.Image:
         return Image.open(path, formats=[name for name in _FORMATS if name in Image.OPEN])
     finally:
         Image.MAX_IMAGE_PIXELS = limit
+
+
+def _facts(image: Image.Image) -> dict[str, Any]:
+    exif, names = image.getexif(), ("Make", "Model", "Software", "DateTime", "Orientation")
+    tags = {n: str(exif[ExifTags.Base[n]])[:TAG_LENGTH] for n in names if ExifTags.Base[n] in exif}
+    size = f"{image.width}x{image.height}"
+    return {
+        "container": image.format,
+        "pixel_format": image.mode,
+        "stored_size": size,
+        "tags": tags,
+    }
 
 
 def _reduced(image: Image.Image) -> Image.Image:

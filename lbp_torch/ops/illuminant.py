@@ -165,4 +165,4 @@ def _vote(owners: Tensor, intercepts: Tensor, weights: Tensor, count: int) -> Te
 
 def _paint(colours: Tensor, labels: Tensor) -> Tensor:
     index = labels.flatten(1)[:, None].expand(-1, 3, -1)
-    return colours.mT.gather(2, index).unflatten(2, labels.shape[1:])
+    return colours.mT.gather(2, index).view(len(labels), 3, *labels.shape[1:])

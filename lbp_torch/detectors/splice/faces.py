@@ -26,7 +26,7 @@ def find_faces(rgb: Tensor, *, still: bool) -> list[Box]:
     if min(size) <= _NETWORK_FACE:
         return []
     small = shrink(rgb.permute(2, 0, 1), size).permute(1, 2, 0)
-    found, confidences = _network(rgb.device).detect(small)
+    found, confidences = face_network(rgb.device).detect(small)
     boxes = []
     for corners, confidence in zip([] if found is None else found, confidences, strict=False):
         left, top, right, bottom = (round(value * width / size[1]) for value in corners)
@@ -47,7 +47,7 @@ def shrink(picture: Tensor, size: list[int]) -> Tensor:
 
 
 @cache
-def _network(device: torch.device) -> Any:
+def face_network(device: torch.device) -> Any:
     from facenet_pytorch import MTCNN  # slow to import
 
     with torch.random.fork_rng(devices=[]):  # leave the caller's random stream alone

@@ -114,7 +114,7 @@ def _fit_svm(inputs: Tensor, pairs: _Pairs, allowed: np.ndarray, rng: np.random.
     sides = []
     for differ in (False, True):
         chances = pairs.chance * (allowed & (pairs.differ == differ))
-        count = min(_MOST_PAIRS // 2, np.count_nonzero(chances))
+        count = min(_MOST_PAIRS // 2, int(np.count_nonzero(chances)))
         sides.append(rng.choice(len(chances), count, replace=False, p=chances / chances.sum()))
     chosen = np.concatenate(sides)
     points = inputs[chosen].double().numpy()

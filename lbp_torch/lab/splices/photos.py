@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from lbp_torch.archive.discovery import discover
+from lbp_torch.archive.discovery import media_in
 from lbp_torch.detectors.splice.faces import find_faces
 from lbp_torch.detectors.splice.features import has_colour
 from lbp_torch.lab.splices.composites import KINDS, Photo
@@ -56,7 +56,7 @@ def group_photo(path: Path) -> Photo | None:
 
 
 def photos_in(folder: Path) -> list[Path]:
-    return [path for path in discover([folder]).media if is_still(path)] if folder.is_dir() else []
+    return [path for path in media_in([folder]) if is_still(path)] if folder.is_dir() else []
 
 
 def read_labelled(folder: Path) -> list[Labelled]:

@@ -1,0 +1,39 @@
+"""How many workers this process has room for, within its affinity and its control groups."""
+
+import math
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+WORKER_BYTES = 2 * 2**30
+WORKERS_PER_GPU = 16
+GPU_BYTES_PER_WORKER = 3 * 2**30
+_CGROUPS = Path("/sys/fs/cgroup")
+
+
+def default_workers(cgroups: Path = _CGROUPS, membership: Path = Path("/proc/self/cgroup")) -> int:
+    usable = (
+        os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1)
+    )
+    limits = [len(usable), psutil.virtual_memory().available // WORKER_BYTES]
+    for group in _groups(cgroups, membership):
+        # Version 2's files, then version 1's. "max" or -1 means no limit.
+        for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
+            with suppress(OSError, ValueError):
+                quota, period = map(int, " ".join((group / n).read_text() for n in names).split())
+                limits += [math.ceil(quota / period)] * (quota > 0)
+        for name in ("memory.max", "memory.limit_in_bytes"):
+            with suppress(OSError, ValueError):
+                limits.append(int((group / name).read_text()) // WORKER_BYTES)
+    return max(1, min(limits))
+
+
+def _groups(cgroups: Path, membership: Path) -> Iterator[Path]:
+    """Yield the process's groups and all above them, any of which may set a limit."""
+    for line in membership.read_text().splitlines() if membership.exists() else ():
+        _, controllers, name = line.split(":", 2)
+        own = Path(name.lstrip("/"))
+        yield from (cgroups / controllers / group for group in (own, *own.parents))

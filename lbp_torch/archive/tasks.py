@@ -1,0 +1,133 @@
+"""The per-file jobs that workers run. The heavy imports happen there, not in the main process."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from lbp_torch.archive.discovery import Stamp
+from lbp_torch.archive.resources import GPU_BYTES_PER_WORKER, WORKERS_PER_GPU
+from lbp_torch.archive.store import Analysis
+from lbp_torch.archive.worker import NoRoomError, Progress
+from lbp_torch.provenance import recipe_of
+from lbp_torch.results import Box
+from lbp_torch.settings import Settings, SettingsError
+
+if TYPE_CHECKING:
+    from lbp_torch.analysis import Analyzer
+
+LOADING = -1.0
+"""As progress: a long silence may follow."""
+_SMALLER_BATCHES = (16, 4, 1)
+
+
+class Identity(NamedTuple):
+    stamp: Stamp
+    sha256: str | None
+    """None for a file that is not media."""
+
+
+class Unreadable(NamedTuple):
+    reason: str
+
+
+class Changed:
+    """The file is not what it was when it was hashed."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Identify:
+    location: Path
+    is_media: bool
+
+    def __call__(self, seat: int, progress: Progress) -> Identity | Unreadable:
+        try:
+            stamp = Stamp.of(self.location.stat())
+            if not self.location.is_file():
+                return Unreadable("It is not a regular file.")
+            with self.location.open("rb") as file:
+                if not (self.is_media or _holds_pictures(self.location, progress)):
+                    return Identity(stamp, None)
+                digest = hashlib.sha256()
+                while chunk := file.read(1 << 20):
+                    digest.update(chunk)
+                    progress(0)
+        except OSError as error:
+            return Unreadable(f"The file could not be read: {error.strerror}.")
+        return Identity(stamp, digest.hexdigest())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    settings: Settings
+    device: str
+    recipe: str
+    may_decline: bool
+    """The number of workers was not the user's choice, so a full GPU may turn some away."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Analyse:
+    location: Path
+    identity: Identity
+    setup: Setup
+    faces: tuple[Box, ...] | None
+
+    def __call__(self, seat: int, progress: Progress) -> Analysis | Changed:
+        progress(LOADING)
+        import torch
+
+        from lbp_torch.archive.evidence_codec import pack
+
+        analyzer = _analyzer(self.setup, seat)
+        for batch_size in (None, *_SMALLER_BATCHES):
+            try:
+                result = analyzer.examine(self.location, progress, self.faces, batch_size)
+                break
+            except torch.OutOfMemoryError:
+                if batch_size == _SMALLER_BATCHES[-1]:
+                    raise
+            torch.cuda.empty_cache()  # out here, where the traceback no longer holds the tensors
+        try:
+            unchanged = Stamp.of(self.location.stat()) == self.identity.stamp
+        except OSError:
+            unchanged = False
+        result.sha256 = self.identity.sha256
+        return pack(result) if unchanged else Changed()
+
+
+@cache
+def _analyzer(setup: Setup, seat: int) -> "Analyzer":
+    import torch
+
+    from lbp_torch.analysis import Analyzer, pick_device
+
+    device = pick_device(setup.device)
+    if device.type == "cuda":
+        gpus = range(torch.cuda.device_count()) if device.index is None else [device.index]
+        turn, place = divmod(seat, len(gpus))
+        device = torch.device("cuda", gpus[place])
+        room = torch.cuda.get_device_properties(device).total_memory // GPU_BYTES_PER_WORKER
+        if setup.may_decline and turn >= max(1, min(room, WORKERS_PER_GPU)):
+            raise NoRoomError
+        torch.cuda.set_device(device)
+    analyzer = Analyzer(setup.settings, device=device)
+    if recipe_of(analyzer.provenance) != setup.recipe:
+        raise SettingsError(
+            "a worker has another version, model or ignore mask than the scan started with"
+        )
+    if analyzer.resources.splice_model:
+        from lbp_torch.detectors.splice.faces import face_network
+
+        face_network(device)
+    return analyzer
+
+
+def _holds_pictures(location: Path, progress: Progress) -> bool:
+    progress(LOADING)
+    from lbp_torch.media.container import holds_video
+    from lbp_torch.media.still import is_still
+
+    progress(0)
+    return holds_video(location) or is_still(location)

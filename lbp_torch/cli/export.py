@@ -1,0 +1,73 @@
+"""``lbp-torch export``."""
+
+import argparse
+import os
+from pathlib import Path
+
+from lbp_torch.archive.output import EXPORT_NAME
+from lbp_torch.archive.store import Listed, Store, open_store
+from lbp_torch.cli.text import AddParser, comma_list
+from lbp_torch.results import Verdict
+from lbp_torch.settings import SettingsError
+from lbp_torch.wording import printable
+
+_FORMATS = ("overlay", "masks", "coco")
+
+
+def add_parser(add: AddParser) -> None:
+    summary = "Write overlay videos, PNG masks and COCO JSON from a scan."
+    parser = add("export", help=summary, description=summary)
+    parser.set_defaults(run=run)
+    option = parser.add_argument
+    option("out", type=Path, metavar="OUT", help="the scan's output folder")
+    option("files", nargs="*", type=Path, metavar="FILE", help="default: every suspect file")
+    option("--to", type=Path, metavar="DIR", help=f"default: OUT/{EXPORT_NAME}")
+    option(
+        "--format",
+        type=comma_list,
+        default=_FORMATS,
+        metavar="LIST",
+        help=f"default: {','.join(_FORMATS)}",
+    )
+
+
+def run(options: argparse.Namespace) -> int:
+    if not options.format or not set(options.format) <= set(_FORMATS):
+        raise SettingsError(f"--format takes some of {', '.join(_FORMATS)}")
+    target, incomplete = options.to or options.out / EXPORT_NAME, 0
+    with open_store(options.out) as store:
+        files = _chosen(store, options.files)
+        from lbp_torch.report.export import export_file, folder_name
+
+        for file in files:
+            problem = export_file(store, file, target, options.format)
+            incomplete += problem is not None
+            line = f"{file.path}: {target / folder_name(file)}" + (
+                f"; {problem}" if problem else ""
+            )
+            print(printable(line), flush=True)
+    print(
+        f"Exported {len(files)} file(s)" if files else "No file is suspect; name one to export it"
+    )
+    return 3 if incomplete else 0
+
+
+def _chosen(store: Store, names: list[Path]) -> list[Listed]:
+    if not names:
+        return [file for file in store.listed() if file.record["verdict"] == Verdict.SUSPECT]
+    chosen: dict[Path, Listed] = {}
+    for file in store.listed():
+        for name in names:
+            same_name = name.name == file.location.name
+            if same_name and (
+                str(name) == file.path or os.path.realpath(name) == os.path.realpath(file.location)
+            ):
+                chosen[name] = file
+    for name in names:
+        if name not in chosen:
+            raise SettingsError(
+                f"{name} is not among the scan's files; name it as results.jsonl does"
+            )
+        if not chosen[name].record["frames"]:
+            raise SettingsError(f"{name} was not examined, so there is nothing to export")
+    return list(chosen.values())

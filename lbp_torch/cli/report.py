@@ -1,0 +1,37 @@
+"""``lbp-torch report``."""
+
+import argparse
+from functools import partial
+from pathlib import Path
+
+from lbp_torch.archive.output import write_results
+from lbp_torch.archive.pool import Pool
+from lbp_torch.archive.store import open_store
+from lbp_torch.archive.worker import local_workers
+from lbp_torch.cli.text import AddParser, positive_int, whole_number
+from lbp_torch.report.build import OTHER_PAGES, build_report
+from lbp_torch.wording import printable
+
+
+def add_parser(add: AddParser) -> None:
+    summary = "Rebuild a scan's report and result files from its store."
+    parser = add("report", help=summary, description=summary)
+    parser.set_defaults(run=run)
+    option = parser.add_argument
+    option("out", type=Path, metavar="OUT", help="the scan's output folder")
+    option(
+        "--pages",
+        type=whole_number,
+        default=OTHER_PAGES,
+        metavar="N",
+        help="pages for files that need a look but are not suspect; default: %(default)s",
+    )
+    option("--workers", type=positive_int, metavar="N", help="default: as for scan")
+
+
+def run(options: argparse.Namespace) -> int:
+    with open_store(options.out) as store, Pool(partial(local_workers, options.workers)) as pool:
+        write_results(store)
+        index = build_report(store, pool, other_pages=options.pages)
+    print(f"Report: {printable(str(index))}")
+    return 0

@@ -1,0 +1,1 @@
+"""Turn stored results into pages, pictures and exports. Nothing here detects."""

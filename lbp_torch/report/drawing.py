@@ -1,0 +1,125 @@
+"""A file's frames as a player shows them, and masks drawn over them."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from pathlib import Path
+from typing import Protocol
+
+import av
+import numpy as np
+from av.video.stream import VideoStream
+from PIL import Image, ImageDraw, ImageFont
+from scipy import ndimage
+
+from lbp_torch.media.frames import Frame
+from lbp_torch.media.pyav_reader import PyAVReader
+from lbp_torch.media.still import StillReader
+from lbp_torch.results import Box, MaskSource
+
+Size = tuple[int, int]
+# Told apart by lightness and by line style too, for readers who see no colour.
+FLAGGED, SOURCE = (255, 221, 0), (86, 200, 255)
+_TICKS_PER_SECOND = 90_000
+
+
+class Writer(Protocol):
+    def __call__(self, picture: np.ndarray, seconds: float) -> None: ...
+
+
+def frames_of(location: Path, media: str) -> Iterator[Frame]:
+    return (StillReader(location) if media == "image" else PyAVReader(location)).frames()
+
+
+def shown(frame: Frame, size: Size) -> Image.Image:
+    return Image.fromarray(frame.colour().numpy()).resize(
+        size, Image.Resampling.BICUBIC, reducing_gap=2
+    )
+
+
+def fitted(width: int, height: int, side: int) -> Size:
+    """Scale to a longer side, in even numbers for the encoder."""
+    scale = side / max(width, height)
+    return max(2, round(width * scale / 2) * 2), max(2, round(height * scale / 2) * 2)
+
+
+def mask_at(sources: Iterable[MaskSource], frame: int) -> np.ndarray | None:
+    parts = [mask.numpy() for source in sources if (mask := source.mask(frame)) is not None]
+    return np.logical_or.reduce(parts) if parts else None
+
+
+def with_mask(
+    picture: Image.Image, mask: np.ndarray | None, *, outline_only: bool = False
+) -> Image.Image:
+    """Tint what is flagged lightly, and outline it from the inside, bright on dark."""
+    if mask is None or not mask.any():
+        return picture.copy()
+    inside = np.asarray(Image.fromarray(mask).resize(picture.size, Image.Resampling.NEAREST))
+    pixels, line = np.array(picture), _line_width(picture)
+    within, core = (
+        ndimage.minimum_filter(inside, 2 * depth + 1, mode="constant") for depth in (line, line + 1)
+    )
+    if not (outline_only or inside.all()):
+        pixels[inside] = pixels[inside] * 0.82 + np.multiply(FLAGGED, 0.18)
+    pixels[inside & ~core] = 0
+    pixels[inside & ~within] = 255 if outline_only else FLAGGED
+    return Image.fromarray(pixels)
+
+
+def with_box(picture: Image.Image, box: Box, scale: float) -> Image.Image:
+    """Draw a dashed box, for a source or a face that is only compared."""
+    marked = picture.copy()
+    draw, line = ImageDraw.Draw(marked), _line_width(picture)
+    left, top = round(box[0] * scale), round(box[1] * scale)
+    right, bottom = (
+        min(round((box[axis] + box[axis + 2]) * scale), picture.size[axis]) - 1 for axis in (0, 1)
+    )
+    draw.rectangle((left, top, max(left, right), max(top, bottom)), outline="black", width=line)
+    dash = 5 * line
+    for x in range(left, right, 2 * dash):
+        for y in (top, bottom - line + 1):
+            draw.rectangle((x, y, min(x + dash, right), y + line - 1), SOURCE)
+    for y in range(top, bottom, 2 * dash):
+        for x in (left, right - line + 1):
+            draw.rectangle((x, y, x + line - 1, min(y + dash, bottom)), SOURCE)
+    return marked
+
+
+def labelled(picture: Image.Image, text: str, at: tuple[int, int]) -> Image.Image:
+    font = ImageFont.load_default(7 * _line_width(picture))
+    ImageDraw.Draw(picture).text(at, text, "white", font, stroke_width=2, stroke_fill="black")
+    return picture
+
+
+@contextmanager
+def video_writer(path: Path, codec: str, size: Size, options: dict[str, str]) -> Iterator[Writer]:
+    """Write RGB pictures at the given times. An odd side gains a repeated row or column."""
+    padding = [(0, size[1] % 2), (0, size[0] % 2), (0, 0)]
+    with path.open("wb") as file, av.open(file, "w", format=path.suffix[1:]) as container:
+        stream = container.add_stream(codec, options=options)
+        assert isinstance(stream, VideoStream)
+        stream.width, stream.height = size[0] + size[0] % 2, size[1] + size[1] % 2
+        stream.time_base = stream.codec_context.time_base = tick = Fraction(1, _TICKS_PER_SECOND)
+        # Players guess at a picture that does not name its matrix, and PyAV converts with BT.601.
+        stream.codec_context.colorspace, stream.codec_context.color_range = 6, 1
+        last, period = -1, _TICKS_PER_SECOND // 25
+
+        def mux(frame: av.VideoFrame | None) -> None:
+            for packet in stream.encode(frame):
+                packet.duration = period  # or the last frame would have none, and not be shown
+                container.mux(packet)
+
+        def write(picture: np.ndarray, seconds: float) -> None:
+            nonlocal last, period
+            frame = av.VideoFrame.from_ndarray(np.pad(picture, padding, "edge"))
+            now = max(last + 1, round(seconds * _TICKS_PER_SECOND))
+            period, last = now - last if last >= 0 else period, now
+            frame.pts, frame.time_base = now, tick
+            mux(frame)
+
+        yield write
+        mux(None)
+
+
+def _line_width(picture: Image.Image) -> int:
+    return max(2, round(max(picture.size) / 400))
