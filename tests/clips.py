@@ -1,6 +1,7 @@
 """Small synthetic videos."""
 
 import av
+import cv2
 import numpy as np
 from skimage import data
 
@@ -56,3 +57,32 @@ def filmed(count, *, forged=range(0), noise=2.0, shake=0, seed=0):
 
 PATCH = np.s_[170:250, 120:216]
 """Where `filmed` puts its patch when the camera is still."""
+
+REGION = np.s_[40:88, 64:112]
+"""A part of `tripod`'s view."""
+
+
+def tripod(count, *, walker=False, seed=0):
+    """A 128x96 view under sensor noise, perhaps with something wandering through it."""
+    rng = np.random.default_rng(seed)
+    scene = data.camera()[100:196, 180:308] * 0.7 + 30
+    frames = scene + 3 * rng.standard_normal((count, 96, 128), np.float32)
+    if walker:
+        place, speed = np.array([30.0, 40.0]), np.zeros(2)
+        for frame in frames:
+            speed = 0.8 * speed + rng.normal(0, 1.2, 2)
+            place = (place + speed).clip(10, 85)
+            cv2.circle(frame, place.round().astype(int).tolist(), 9, 240, -1)
+    return frames.round().clip(0, 255).astype("u1")
+
+
+def group(count, foreign=None, seed=0):
+    """Copies of one portrait side by side, one of them from a softer photograph, in lamplight."""
+    rng, portraits = np.random.default_rng(seed), []
+    for index in range(count):
+        portrait = data.astronaut()[20:240, 120:330] * rng.uniform(0.88, 0.95)
+        if index == foreign:
+            from_the_side = np.linspace(0.5, 1.3, 210)[:, None] * (1.15, 0.9, 0.55)
+            portrait = cv2.GaussianBlur(portrait[:, ::-1], (0, 0), 1.5) * from_the_side
+        portraits.append(portrait + rng.normal(0, 1.5, portrait.shape))
+    return np.hstack(portraits).round().clip(0, 255).astype("u1")

@@ -10,14 +10,18 @@ from PIL import Image
 
 import lbp_torch
 from lbp_torch import SettingsError
-from lbp_torch.detectors.removal.calibration import Tail
-from lbp_torch.detectors.removal.model import SHIPPED, load_model
+from lbp_torch.detectors.removal.calibration import threshold
+from lbp_torch.detectors.removal.model import load_model
+from lbp_torch.detectors.tail import Tail
 from lbp_torch.lab import conditions
 from lbp_torch.lab.tail import fit_tail
+from lbp_torch.model_paths import model_folder
+
+SHIPPED = model_folder(None, "removal")
 
 
 def analyze(source, **options):
-    return lbp_torch.analyze(source, **{"device": "cpu", **options})
+    return lbp_torch.analyze(source, **{"device": "cpu", "detectors": "removal", **options})
 
 
 def overlap(mask, expected):
@@ -142,7 +146,7 @@ def test_length_does_not_raise_the_chance_of_an_alarm(windows, sensitivity, aim)
     rng = np.random.default_rng(0)
     tail = fit_tail(rng.exponential(0.8, 50_000))
     strongest = rng.exponential(0.8, (4000, windows)).max(1)
-    assert (strongest > tail.threshold(windows, sensitivity)).mean() == pytest.approx(aim, rel=0.5)
+    assert (strongest > threshold(tail, windows, sensitivity)).mean() == pytest.approx(aim, rel=0.5)
 
 
 def test_the_same_evidence_counts_for_less_in_a_longer_video(forged):
@@ -153,7 +157,7 @@ def test_the_same_evidence_counts_for_less_in_a_longer_video(forged):
 def model_under_which(frames, chance, folder):
     """The shipped networks, with a tail that gives these frames' strength that chance."""
     shipped = load_model(None, torch.device("cpu")).tail
-    strength = shipped.threshold(1, "normal")
+    strength = threshold(shipped, 1, "normal")
     strength += 4 * shipped.scale * np.arctanh(2 * analyze(frames).score - 1)
     tail = Tail(start=strength - 1, share=np.e * chance, scale=1)
     path = shutil.copytree(SHIPPED, folder / "model") / "removal.json"

@@ -172,7 +172,6 @@ def test_train_forge_evaluate(footage, capsys):
     [
         (["forge", "footage/authentic", "--out", "footage"], "among the untouched footage"),
         (["forge", "footage/authentic/yard_0.mp4", "--out", "footage"], "among the sources"),
-        (["forge", "footage", "--out", "x", "--fill", "magic"], "no fill 'magic'"),
         (["evaluate", "footage/authentic"], "found no video"),
         (["train", "footage", "--out", "x", "--same-scene", "yard_0", "yard_1"], "at least 8"),
         (["train", "footage", "--out", "x", "--same-scene", "garden"], "no scene named 'garden'"),

@@ -17,7 +17,7 @@ from lbp_torch.media.pyav_reader import PyAVReader
 
 
 def analyze(path, **options):
-    return lbp_torch.analyze(path, method="paper", device="cpu", **options)
+    return lbp_torch.analyze(path, method="paper", detectors="removal", device="cpu", **options)
 
 
 def read(path):

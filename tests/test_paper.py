@@ -10,7 +10,9 @@ from lbp_torch import PaperSettings, SettingsError
 
 
 def analyze(frames, **options):
-    return lbp_torch.analyze(frames, method="paper", **{"device": "cpu", **options})
+    return lbp_torch.analyze(
+        frames, method="paper", **{"device": "cpu", "detectors": "removal", **options}
+    )
 
 
 def masks(result):

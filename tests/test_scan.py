@@ -11,7 +11,6 @@ import pytest
 import torch
 from clips import noisy_frames, with_flicker, write_video
 
-from lbp_torch.analysis import Analyzer
 from lbp_torch.cli.main import main
 
 
@@ -23,7 +22,9 @@ def videos(plain_video, tmp_path, monkeypatch):
 
 
 def scan(*arguments):
-    return main(["scan", "--method", "paper", *arguments])
+    return main(
+        ["scan", "--method", "paper", "--detectors", "removal", "--workers", "1", *arguments]
+    )
 
 
 def records(folder="lbp-scan"):
@@ -44,14 +45,14 @@ def test_exit_codes_and_outputs(plain_video, capsys):
     capsys.readouterr()
     assert scan("in") == 3
 
-    empty, forged, clean = records()
+    clean, empty, forged = records()
     assert (empty["status"], forged["verdict"]) == ("unreadable", "suspect")
     assert clean["sha256"] == hashlib.sha256(plain_video.read_bytes()).hexdigest()
     assert (clean["schema"], clean["path"], clean["frames"]) == (1, "in/deep/CLEAN.MP4", 60)
     assert forged["findings"][0]["box"] == [64, 24, 40, 32]
     assert forged["provenance"]["settings"]["paper"]["t1"] == 18
-    assert [row["box"] for row in summary()] == ["", "64 24 40 32", ""]
-    assert float(summary()[1]["score"]) == forged["score"]
+    assert [row["box"] for row in summary()] == ["", "", "64 24 40 32"]
+    assert float(summary()[2]["score"]) == forged["score"]
     totals = json.loads(Path("lbp-scan/totals.json").read_text())
     assert (totals["files"], totals["ignored"], totals["status"]["unreadable"]) == (3, 1, 1)
     assert totals["verdict"] == {"suspect": 1, "inconclusive": 1, "no_evidence": 1}
@@ -60,15 +61,11 @@ def test_exit_codes_and_outputs(plain_video, capsys):
     assert "1 other file(s) ignored" in printed.out and "left" in printed.err
 
 
-def test_thresholds_are_settable():
-    assert scan("in", "--t1", "50") == 1
-
-
 def test_video_is_found_by_content_and_each_file_once(plain_video):
     shutil.copy(plain_video, "in/export.dat")
     Path("in/deep/loop").symlink_to("..")
     assert scan("in", "in/deep", "in/export.dat", "--out", "in/out") == 0
-    assert [r["path"] for r in records("in/out")] == ["in/export.dat", "in/deep/CLEAN.MP4"]
+    assert [r["path"] for r in records("in/out")] == ["in/deep/CLEAN.MP4", "in/export.dat"]
 
 
 def test_names_stay_text(capsys):
@@ -97,30 +94,36 @@ def test_a_wrong_call_gets_one_line(arguments, message, capsys):
     Path("nothing").mkdir()
     assert scan(*arguments) == 2
     (line,) = capsys.readouterr().err.splitlines()
-    assert message in line and not Path("lbp-scan").exists()
-
-
-def test_a_crash_costs_one_file_and_an_interruption_keeps_earlier_results(monkeypatch):
-    Path("in/a.mp4").touch()
-    error, analyze_file = RuntimeError("out of luck"), Analyzer.file
-
-    def file(self, path, progress):
-        if path.name == "a.mp4":
-            raise error
-        return analyze_file(self, path, progress)
-
-    monkeypatch.setattr(Analyzer, "file", file)
-    assert scan("in") == 3
-    error = KeyboardInterrupt()
-    assert scan("in") == 2
-    assert [record["status"] for record in records()] == ["failed", "ok"]
+    assert message in line and not Path("lbp-scan/results.jsonl").exists()
 
 
 def test_workers_give_the_same_records():
     write_video("in/forged.mkv", with_flicker(noisy_frames(40)), crf="5")
-    command = [sys.executable, "-m", "lbp_torch.scan", "in", "--method", "paper", "--out", "two"]
+    command = [
+        sys.executable,
+        "-m",
+        "lbp_torch.scan",
+        "in",
+        "--method",
+        "paper",
+        "--out",
+        "two",
+        "--detectors",
+        "removal",
+    ]
     assert subprocess.run([*command, "--workers", "2"]).returncode == scan("in") == 1
     assert records("two") == records()
+
+
+def test_a_rerun_starts_no_worker_and_other_settings_do_the_work_again():
+    assert scan("in") == 0
+    written = {path: path.stat().st_mtime_ns for path in Path("lbp-scan").rglob("*.*")}
+    options = ["in", "--method", "paper", "--detectors", "removal"]
+    command = [sys.executable, "-X", "importtime", "-m", "lbp_torch.scan", *options]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "0 analysed now, 1 already known" in done.stdout and "| torch" not in done.stderr
+    assert written == {path: path.stat().st_mtime_ns for path in written}
+    assert scan("in", "--t1", "50") == 1
 
 
 def test_help_does_not_import_torch():

@@ -1,6 +1,7 @@
 """Walk the given paths, and account for everything under them."""
 
 import os
+import re
 import stat
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -67,7 +68,7 @@ class Walker:
                 if path.name in own_names and os.path.realpath(path) in own:
                     continue
                 # Folders above the one searched are not the user's concern.
-                inner = path if path is root else path.relative_to(root)
+                inner = path if path is root else Path(root.name, path.relative_to(root))
                 try:
                     facts = path.stat()
                 except (OSError, ValueError) as error:
@@ -121,7 +122,7 @@ def media_in(paths: Iterable[Path]) -> list[Path]:
 
 def read_file_list(stream: BinaryIO, *, null: bool) -> Iterator[Path]:
     """Yield a path per line, or per NUL-ended name."""
-    separator, rest = b"\0" if null else b"\n", b""
+    ends, rest = re.compile(b"\0" if null else b"[\r\n]"), b""
     while True:
         chunk = os.read(stream.fileno(), 65536)
         if not null and b"\0" in chunk:
@@ -129,7 +130,7 @@ def read_file_list(stream: BinaryIO, *, null: bool) -> Iterator[Path]:
                 "the file list holds NUL bytes: give --null if they separate the names, or save "
                 "it as UTF-8 if it is UTF-16"
             )
-        *names, rest = (rest + (chunk or separator)).split(separator)
+        *names, rest = ends.split(rest + chunk) if chunk else (rest, b"")
         for name in map(os.fsdecode, names):
             if not null and not os.path.lexists(name):
                 name = name.strip("\ufeff").strip().removeprefix('"').removesuffix('"')

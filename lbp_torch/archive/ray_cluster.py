@@ -42,6 +42,9 @@ class Cluster:
 
     def seats(self) -> list["_Seat"]:
         os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+        if self._address == "local":
+            # Despite its name, this keeps a node on loopback on Linux too.
+            os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
         import ray
 
         on_terminate = signal.getsignal(signal.SIGTERM)

@@ -17,6 +17,7 @@ _USABLE_LEVELS = (15, 252)
 _STRIDE, _LEAST_PIXELS = 10, 20  # a window is two strides wide
 _SLOPES = (0.003, 10.0)
 _BINS = 100
+_PLAIN_WEIGHT = 0.1
 
 
 def highlights(rgb: Tensor, *, intensity: float = 0.5, saturation: float = 0.7) -> Tensor:
@@ -59,14 +60,16 @@ def iic_map(rgb: Tensor, labels: Tensor, *, mask: Tensor | None = None) -> Tenso
 
 
 def iic_illuminant(rgb: Tensor, labels: Tensor) -> Tensor:
-    """Estimate one light per picture, from the lines through its ``highlights``.
+    """Estimate one light per picture. Lines through its ``highlights`` count most, if it has any.
 
     Returns:
         ``(B, 3)`` float32; 0 for a picture with no usable line.
     """
     count = int(labels.max()) + 1
-    owners, intercepts, straightness = _lines(rgb, labels, count, highlights(rgb))
-    return _vote(owners // count, intercepts, straightness, len(rgb))
+    glossy, plain = (_lines(rgb, labels, count, mask) for mask in (highlights(rgb), None))
+    owners, intercepts = (torch.cat([glossy[part], plain[part]]) for part in (0, 1))
+    weights = torch.cat([glossy[2], _PLAIN_WEIGHT * plain[2]])
+    return _vote(owners // count, intercepts, weights, len(rgb))
 
 
 def grey_world_map(rgb: Tensor, labels: Tensor, *, sigma: float = 2.0) -> Tensor:

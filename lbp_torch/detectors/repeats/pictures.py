@@ -104,7 +104,8 @@ def moving_blocks(history: History, frames: Tensor) -> Tensor:
     steps = functional.max_pool2d(history.levels(frames).diff(dim=0).abs(), 2)
     change = history.change(frames)[1:]
     # Noise averages out over a tile, and motion does not.
-    moving = (change > _NOISE_LEVELS[1]) | ((change > _NOISE_LEVELS[0]) & (steps > 2))
+    most = _NOISE_LEVELS[1] * (2 if history.cell_size == 1 else 1)
+    moving = (change > most) | ((change > _NOISE_LEVELS[0]) & (steps > 2))
     return moving.sum(0) >= 3
 
 
@@ -140,10 +141,9 @@ def settle_ends(history: History, link: Link, frames: Tensor, inside: Tensor) ->
         ):
             end += step
         beyond = end + step
-        if 0 <= beyond < len(around) and exists[beyond] and apart[beyond] > 1.5 * tolerance:
-            return end
-        # A mark needs the frames on both sides, so the copy is at least one longer.
-        return index + step * (end != index)
+        if not (0 <= beyond < len(around) and exists[beyond]):
+            return end if abs(end - index) <= 2 else index  # the video's own first or last frame
+        return end if apart[beyond] > 1.5 * tolerance else index
 
     origin = first - _END_SEARCH
     return origin + settle(_END_SEARCH, -1), origin + settle(last - origin, 1)

@@ -19,7 +19,7 @@ from lbp_torch.media.geometry import stretch
 from lbp_torch.results import Box, DetectorResult, Finding, Status, Verdict
 
 # The share of untouched photos, and of a video's groups of faces, that each aims to call suspect.
-PHOTO_AIMS = {"low": 0.002, "normal": 0.015, "high": 0.05}
+PHOTO_AIMS = {"low": 0.002, "normal": 0.01, "high": 0.05}
 _VIDEO_STRICTER = 4
 _EARLY_SAMPLES, _SAMPLE_EVERY = (0, 8, 17), 48
 _LEAST_SAMPLES = 3

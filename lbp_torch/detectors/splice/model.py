@@ -24,23 +24,30 @@ from lbp_torch.detectors.splice.svm import Svm
 from lbp_torch.detectors.tail import Tail
 
 FORMAT = 1
+_WIDE_GAP = 15
 
 
 @dataclass(frozen=True, kw_only=True)
 class Calibration:
-    """What a face's margin may be by chance: more among many faces, or faces of unlike lightness."""
+    """What margins may be by chance: more between faces of unlike lightness, and in a crowd."""
 
+    per_lightness: list[float]
+    """The slopes of ``lightness_terms``."""
     per_e_fold_of_faces: float
-    per_lightness: float
     tail: Tail
 
-    def allowance(self, lightness: Tensor) -> float:
-        crowd, spread = conditions(lightness)
-        return self.per_e_fold_of_faces * crowd + self.per_lightness * spread
+    def strengths(self, margins: Tensor, lightness: Tensor) -> Tensor:
+        """Turn the margins of ``all_pairs`` into how far each face disagrees beyond chance."""
+        count = len(lightness)
+        allowed = lightness_terms(lightness) @ margins.new_tensor(self.per_lightness)
+        return by_face(margins - allowed, count) - self.per_e_fold_of_faces * math.log(count / 2)
 
 
-def conditions(lightness: Tensor) -> tuple[float, float]:
-    return math.log(len(lightness) / 2), float(lightness.max() - lightness.min())
+def lightness_terms(lightness: Tensor) -> Tensor:
+    """Return each pair's gap in L*, and how far that is past a wide one."""
+    first, second = lightness[all_pairs(len(lightness)).to(lightness.device), 0].double()
+    gap = (first - second).abs()
+    return torch.stack([gap, (gap - _WIDE_GAP).clamp(min=0)], 1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +69,7 @@ class SpliceModel:
             for view in FUSIONS[fusion]
         }
         fused = self.svms[fusion].margins(fusion_inputs(margins, features["width"], pairs, fusion))
-        return by_face(fused, count) - self.calibrations[fusion].allowance(features["lightness"])
+        return self.calibrations[fusion].strengths(fused, features["lightness"])
 
     def save(self, folder: Path) -> None:
         weights = {

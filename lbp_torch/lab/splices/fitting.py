@@ -1,6 +1,7 @@
 """Fit the splice SVMs, their fusions and their thresholds, with scikit-learn."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,18 +13,18 @@ from sklearn.svm import SVC
 from torch import Tensor
 
 from lbp_torch.detectors.splice.features import PAPER_GROUPS
-from lbp_torch.detectors.splice.model import Calibration, SpliceModel, conditions
+from lbp_torch.detectors.splice.model import Calibration, SpliceModel, lightness_terms
 from lbp_torch.detectors.splice.pairs import (
     FUSIONS,
     VIEWS,
     Basis,
     all_pairs,
-    by_face,
     fusion_inputs,
     pair_inputs,
     view_of,
 )
 from lbp_torch.detectors.splice.svm import Svm
+from lbp_torch.detectors.tail import Tail
 from lbp_torch.lab.splices.samples import Sample
 from lbp_torch.lab.tail import fit_tail
 
@@ -76,8 +77,7 @@ def fit_splice(samples: Sequence[Sample], seed: int) -> tuple[SpliceModel, dict[
         calibrations[fusion] = calibration = _calibrate(samples, each)
         strengths[fusion] = np.array(
             [
-                float(by_face(own, len(s.foreign)).max())
-                - calibration.allowance(s.tensors()["lightness"])
+                float(calibration.strengths(own, s.tensors()["lightness"]).max())
                 for s, own in zip(samples, each, strict=True)
             ]
         )
@@ -140,13 +140,27 @@ def _fit_svm(inputs: Tensor, pairs: _Pairs, allowed: np.ndarray, rng: np.random.
 
 def _calibrate(samples: Sequence[Sample], margins: Sequence[Tensor]) -> Calibration:
     """Fit to untouched photos, whole and cut down to two and three faces."""
-    rows, peaks = [], []
-    for sample, own in zip(samples, margins, strict=True):
-        count = len(sample.foreign)
-        for kept in sorted({2, min(3, count), count}) if sample.kind != "spliced" else ():
-            rows.append(conditions(sample.tensors()["lightness"][:kept]))
-            peaks.append(float(by_face(own[all_pairs(count)[1] < kept], kept).max()))
-    slopes = QuantileRegressor(quantile=_ALLOWED_QUANTILE, alpha=0).fit(rows, peaks).coef_
-    crowd, lightness = slopes.tolist()
-    tail = fit_tail(np.array(peaks) - np.array(rows) @ slopes)
-    return Calibration(per_e_fold_of_faces=crowd, per_lightness=lightness, tail=tail)
+    groups = [
+        (own[all_pairs(len(sample.foreign))[1] < kept], sample.tensors()["lightness"][:kept])
+        for sample, own in zip(samples, margins, strict=True)
+        if sample.kind != "spliced"
+        for kept in sorted({2, min(3, len(sample.foreign)), len(sample.foreign)})
+    ]
+    few = [(own, lightness_terms(lightness)) for own, lightness in groups if len(lightness) <= 3]
+    own_margins, terms = (torch.cat(parts).numpy() for parts in zip(*few, strict=True))
+    flat = Calibration(
+        per_lightness=_slopes(terms, own_margins),
+        per_e_fold_of_faces=0,
+        tail=Tail(start=0, share=1, scale=1),
+    )
+    peaks = np.array([float(flat.strengths(*group).max()) for group in groups])
+    crowds = np.log([[len(lightness) / 2] for _, lightness in groups])
+    (crowd,) = _slopes(crowds, peaks)
+    return replace(flat, per_e_fold_of_faces=crowd, tail=fit_tail(peaks - crowd * crowds[:, 0]))
+
+
+def _slopes(terms: np.ndarray, values: np.ndarray) -> list[float]:
+    """Follow the high values, because those are the ones that become false alarms."""
+    return list(
+        QuantileRegressor(quantile=_ALLOWED_QUANTILE, alpha=0).fit(terms, values).coef_.tolist()
+    )
