@@ -1,4 +1,4 @@
-"""A forensic scanner for video archives. Start with ``lbp_torch.analyze``."""
+"""A forensic scanner for video archives: removed objects, copies and spliced-in people."""
 
 import importlib
 from typing import TYPE_CHECKING, Any

@@ -20,10 +20,16 @@ from skimage.feature import local_binary_pattern
 from lbp_torch import analyze, ops
 from lbp_torch.archive.discovery import media_in
 from lbp_torch.media.pyav_reader import PyAVReader
-from lbp_torch.settings import METHODS
 
 CLIP_FRAMES = 144
 BATCH = 8
+SCANS = {
+    "Scan: removal, paper": {"method": "paper", "detectors": ["removal"]},
+    "Scan: removal, calibrated": {"detectors": ["removal"]},
+    "Scan: clone and timeline": {"detectors": ["clone", "timeline"]},
+    "Scan: splice": {"detectors": ["splice"]},
+    "Scan: default": {},
+}
 # A mode is clear when, on both axes, it has this many times the runner-up's votes.
 CLEAR_LEADS = (1.25, 1.5, 2.0)
 
@@ -84,9 +90,9 @@ def report_speed(path: Path) -> None:
             lambda: ops.align(batch, ops.camera_motion(pairs, sample=None)), BATCH, 2
         ),
     }
-    for method in METHODS:
-        rows[f"Whole scan, --method {method}"] = milliseconds(
-            lambda method=method: analyze(path, method=method, device="cpu"), count, 3
+    for name, options in SCANS.items():
+        rows[name] = milliseconds(
+            lambda options=options: analyze(path, device="cpu", **options), count, 2
         )
     print(f"{luma.shape[2]}x{luma.shape[1]}, {count} frames, one core, torch {torch.__version__}")
     print(f"{'':34}{'ms/frame':>10}{'x decoding':>12}")

@@ -59,7 +59,8 @@ def main() -> None:
     write_clip(folder / "forged.mp4", shaking(forged=True))
     write_clip(folder / "copied.mp4", copied())
     print(
-        f"forged.mp4 has a 100x80 patch near 80,110 in frames {PATCH_FRAMES[0]}-{PATCH_FRAMES[-1]}.\n"
+        f"forged.mp4 has a 100x80 patch near 80,110 in frames "
+        f"{PATCH_FRAMES[0]}-{PATCH_FRAMES[-1]}.\n"
         f"copied.mp4 has a 190x90 region at 150,190 in frames {COPY_FRAMES[0]}-{COPY_FRAMES[-1]} "
         f"that comes from {COPY_LAG} frames earlier.\nuntouched.mp4 has neither."
     )

@@ -82,7 +82,7 @@ def group(count, foreign=None, seed=0):
     for index in range(count):
         portrait = data.astronaut()[20:240, 120:330] * rng.uniform(0.88, 0.95)
         if index == foreign:
-            from_the_side = np.linspace(0.5, 1.3, 210)[:, None] * (1.15, 0.9, 0.55)
+            from_the_side = np.linspace(0.7, 1.3, 210)[:, None] * (1.2, 0.97, 0.5)
             portrait = cv2.GaussianBlur(portrait[:, ::-1], (0, 0), 1.5) * from_the_side
         portraits.append(portrait + rng.normal(0, 1.5, portrait.shape))
     return np.hstack(portraits).round().clip(0, 255).astype("u1")

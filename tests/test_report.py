@@ -9,7 +9,7 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
-from clips import REGION, filmed, group, noisy_frames, tripod, texture, write_video
+from clips import REGION, filmed, group, noisy_frames, texture, tripod, write_video
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from pycocotools import mask as coco_masks
@@ -109,7 +109,7 @@ def test_the_timeline_and_the_clip(page):
         timeline.click(position={"x": width * (frame + 0.5) / 100, "y": 10})
         assert outlined() == expected
     page.get_by_role("button", name="Play").click()
-    expect(readout).to_contain_text("Frame 93,")
+    expect(readout).to_contain_text("Frame 92,")
 
 
 @pytest.mark.parametrize(
@@ -204,11 +204,7 @@ def decoded(path):
 
 @pytest.mark.parametrize("kind", ["rotated", "anamorphic", "variable rate", "moving camera"])
 def test_overlays_sit_on_the_right_pixels_and_frames(kind, ffmpeg, tmp_path):
-    path = (
-        np.arange(30)[:, None] * [1, 0]
-        if kind == "moving camera"
-        else np.zeros((30, 2), int)
-    )
+    path = np.arange(30)[:, None] * [1, 0] if kind == "moving camera" else np.zeros((30, 2), int)
     frames, truth = noisy_frames(30, path=path), np.zeros((30, 96, 128), "u1")
     for t in range(10, 20):
         columns = slice(64 - path[t, 0], 104 - path[t, 0])
@@ -255,7 +251,7 @@ def test_overlays_sit_on_the_right_pixels_and_frames(kind, ffmpeg, tmp_path):
     assert [time for time, _ in overlay] == pytest.approx([time for time, _ in source], abs=1e-4)
     clip = {
         f: p[len(p) // 2 :]
-        for (f, *_), (_, p) in zip(drawn["frames"], decoded(tmp_path / "0.webm")[:-1], strict=True)
+        for (f, *_), (_, p) in zip(drawn["frames"], decoded(tmp_path / "0.webm"), strict=True)
     }
     for pictures in (dict(enumerate(picture for _, picture in overlay)), clip):
         for frame in (9, 10, 15, 19, 22):

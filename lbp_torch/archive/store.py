@@ -177,7 +177,7 @@ class Store:
             self._changed()
 
     def begin_scan(self, request: Any) -> bool:
-        """Return whether the request is new. If so, its list starts empty; no result is dropped."""
+        """Return whether the request is new. Then its list starts empty, but no result is lost."""
         if self.get("request") == request:
             return False
         with self._database:

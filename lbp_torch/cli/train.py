@@ -109,6 +109,6 @@ def _train_removal(options: argparse.Namespace) -> None:
     if options.work is None:
         shutil.rmtree(work)
     print(
-        f"Wrote the removal model to {printable(str(options.out))}. {len(model.test_scenes)} scenes were "
-        "left unseen: measure it on them with forge --unseen and evaluate before relying on it."
+        f"Wrote the removal model to {printable(str(options.out))}. {len(model.test_scenes)} "
+        "scenes were left unseen: measure it on them with forge --unseen and evaluate."
     )

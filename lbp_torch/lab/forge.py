@@ -46,7 +46,7 @@ class Order:
 
 
 def forge_source(order: Order, source: Path) -> int | str:
-    """Make all that is ordered from one video. Returns how many forgeries, or why it is unusable."""
+    """Make all that is ordered from one video. Returns the count, or why it is unusable."""
     try:
         frames, rate = read_clip(source, start=order.start, limit=order.frames, size=order.size)
     except MediaError as error:

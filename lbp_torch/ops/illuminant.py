@@ -113,7 +113,7 @@ def _lines(
     Returns, for the plausible lines: ``picture * count + label``, ``(N, 3)`` G, and R squared.
     """
     check_pictures(rgb)
-    batch, _, height, width = rgb.shape
+    height, width = rgb.shape[2:]
     usable = (rgb.amin(1) >= _USABLE_LEVELS[0]) & (rgb.amax(1) <= _USABLE_LEVELS[1])
     picture, y, x = (usable if mask is None else usable & mask).nonzero().T
     values = rgb[picture, :, y, x].double() / 255

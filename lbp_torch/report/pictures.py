@@ -142,8 +142,7 @@ def _save_clip(
 ) -> None:
     """The marked picture lies below the plain one, so that the two can never be out of step."""
     with drawing.video_writer(path, "libvpx-vp9", (size[0], 2 * size[1]), _CLIP_OPTIONS) as write:
-        # The last one twice, because browsers end a clip where its last frame begins.
-        for index, (plain, marked) in enumerate([*panes, panes[-1]]):
+        for index, (plain, marked) in enumerate(panes):
             write(np.asarray(_joined(plain, marked, 0)), index / CLIP_RATE)
             alive()
 

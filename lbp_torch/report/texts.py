@@ -41,16 +41,23 @@ INNOCENT_CAUSES = {
     ),
 }
 _ERROR_RATES = {
-    "removal": "REMOVAL_RATES",
+    "removal": "untouched REMOVAL_RATES",
     "clone": "CLONE_RATES",
     "timeline": "TIMELINE_RATES",
-    "splice": "SPLICE_RATES",
+    "splice": (
+        "On photos from an unseen source, 1 of 95 untouched ones was called suspect (95% interval: "
+        "up to 6%). It found 24% of test composites, and 1 of 7 real splices. Its accuracy on "
+        "spliced video has not been measured."
+    ),
 }
 _PAPER_RATES = {
     "removal": (
         "The paper's rule flagged all of 94 untouched clips. Its findings are not evidence."
     ),
-    "splice": "PAPER_SPLICE_RATES",
+    "splice": (
+        "With the paper's features alone, none of 95 untouched photos was called suspect, but "
+        "under 1% of test composites were found. Such a finding is very weak evidence."
+    ),
 }
 
 

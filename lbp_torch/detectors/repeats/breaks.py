@@ -1,4 +1,4 @@
-"""Freezes and jumps. Stalled streams and motion-triggered recorders make both, so they are notes."""
+"""Freezes and jumps. They are only notes: stalled streams and triggered recorders make both."""
 
 from collections import deque
 from dataclasses import dataclass

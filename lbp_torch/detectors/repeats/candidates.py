@@ -86,7 +86,7 @@ def guess_in_place(history: History, start: int) -> list[Guess]:
 
 
 def _probes(now: Tensor, count: int, start: int) -> Tensor:
-    """Draw blocks that have marks, differently for each chunk, so that none is left out for long."""
+    """Draw blocks that have marks, differently for each chunk, so that each has its turn."""
     marked = now.abs().sum((0, 2)).cpu()
     chance = torch.rand(len(marked), generator=torch.Generator().manual_seed(start))
     return (chance * marked.sqrt()).topk(min(count, len(marked))).indices.to(now.device)

@@ -89,7 +89,8 @@ class Run:
         seam = max(self.opening.seams.first, self.closing.seams.last)
         if not self.is_cyclic:
             seam = max(seam, self.opening.seams.source_of_first, self.closing.seams.source_of_last)
-        abrupt = self.opening.abrupt or self.closing.abrupt
+        # Something that recurs stops dead whenever a passer-by hides it.
+        abrupt = (self.opening.abrupt or self.closing.abrupt) and not self._recurs
         return self.noise_repeats or seam >= _CLEAR_SEAM or abrupt
 
     @property
@@ -103,7 +104,7 @@ class Run:
 
     @property
     def is_loop(self) -> bool:
-        """A copy that follows a moving object can outlast its lag too, but each place repeats once."""
+        """A copy that follows an object can outlast its lag too, but repeats each place once."""
         outlasts = self.closing.last - self.opening.first > self.link.offset + 4
         again = self._recurs or self.whole_picture or self.link.offset > NEAR_FRAMES // 2
         return outlasts and again and not (self.link.backwards or self.link.moved)

@@ -33,7 +33,7 @@ _LEAST_GAP = 3
 _RIVAL_REACH = 16
 _MOST_Z_PER_FRAME = 5.0
 _WITNESS_Z = 2.0
-_LEAST_WITNESSES = 8
+_LEAST_WITNESSES, _LEAST_NOISE_WITNESSES = 8, 14
 _QUIET_GAIN = 1.5  # chance cannot make noise agree, as it can two passing cars
 _LEAST_NOISE_STRENGTH = 8.0
 _MISMATCH = (0.05, 0.25)  # up to the first, a match counts in full; from the second, not at all
@@ -66,7 +66,7 @@ class Match:
 
 
 def verify(history: History, guess: Guess, start: int, least: float) -> Match | None:
-    """Test a guess about the chunk at ``start``. Returns None unless it is stronger than ``least``."""
+    """Test a guess about the chunk at ``start``. A match weaker than ``least`` is none."""
     link = guess.link
     frames = history.span(start - MARGIN_FRAMES, start + CHUNK_FRAMES + MARGIN_FRAMES)
     sources = link.sources(frames)
@@ -106,6 +106,8 @@ def verify(history: History, guess: Guess, start: int, least: float) -> Match | 
 
     z, true, rival = _against_rivals(history, link, frames, own, inside)
     witnesses, noise = int((z > _WITNESS_Z).sum()), _strength(torch.minimum(z, quiet_z))
+    # After each key frame an encoder refines a still scene in the same way, for a few frames.
+    noise *= witnesses >= _LEAST_NOISE_WITNESSES
     other, again = _recurrence(history, link, frames, own, inside)
     recurs = other > _RECURRING_SHARE * true or again > _LOOPING_SHARE * true
     if recurs:

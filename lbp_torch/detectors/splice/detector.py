@@ -20,7 +20,7 @@ from lbp_torch.results import Box, DetectorResult, Finding, Status, Verdict
 
 # The share of untouched photos, and of a video's groups of faces, that each aims to call suspect.
 PHOTO_AIMS = {"low": 0.002, "normal": 0.01, "high": 0.05}
-_VIDEO_STRICTER = 4
+_VIDEO_STRICTER = 2
 _EARLY_SAMPLES, _SAMPLE_EVERY = (0, 8, 17), 48
 _LEAST_SAMPLES = 3
 _MOST_FINDINGS = 20
@@ -65,7 +65,8 @@ class SpliceDetector:
         self._open: list[_Track] = []
         self._strongest: list[_Track] = []
         self._strengths = ScoreTrack()
-        self._samples = self._judged = self._colourless = self._tracks = 0
+        self._samples = self._judged = self._colourless = 0
+        self._groups = 0.0
 
     def update(self, batch: FrameBatch) -> None:
         self._still, self._size = batch.still, (batch.geometry.width, batch.geometry.height)
@@ -83,11 +84,11 @@ class SpliceDetector:
 
     def finish(self, frame_count: int) -> Report:
         self._close(self._open)
-        if not self._tracks:
+        if not self._groups:
             outcome = DetectorResult(verdict=Verdict.NOT_APPLICABLE, reason=self._why_not())
             return Report(outcome=outcome)
-        # A long video has more faces, and so more chances of an odd one.
-        chances = 1 if self._still else _VIDEO_STRICTER * max(1, self._tracks / 2)
+        # A long video has more groups of faces, and so more chances of an odd one.
+        chances = 1 if self._still else _VIDEO_STRICTER * max(1, self._groups)
         usual = self._tail.level(PHOTO_AIMS["normal"] / chances)
         found: list[_Track] = []
         for track in self._strongest:
@@ -155,7 +156,7 @@ class SpliceDetector:
     def _close(self, tracks: list[_Track]) -> None:
         for track in tracks:
             if self._still or len(track.sightings) >= _LEAST_SAMPLES:
-                self._tracks += 1
+                self._groups += 1 / (1 + len(track.sightings[0].others))
                 self._strengths.add(
                     track.sightings[0].frame, track.sightings[-1].frame, track.strength
                 )

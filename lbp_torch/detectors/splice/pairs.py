@@ -50,7 +50,7 @@ def view_of(features: Features, view: str) -> Tensor:
 
 
 def pair_inputs(faces: Tensor, pairs: Tensor, basis: Basis | None) -> Tensor:
-    """Return a row per pair of ``(2, P)``. With no basis, join the descriptors as the paper does."""
+    """Return a row per pair of ``(2, P)``. With no basis, join descriptors as in the paper."""
     first, second = faces[pairs[0]], faces[pairs[1]]
     if basis is None:
         return torch.cat([torch.minimum(first, second), torch.maximum(first, second)], 1).sqrt()

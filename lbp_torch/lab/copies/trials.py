@@ -95,7 +95,8 @@ def _groups(clip: Clip) -> Iterator[str]:
     if details.get("kind") == "clone":
         group = f"all copies, {details['camera']} camera{quality}"
         yield group
-        yield f"{group}, {'live' if details['source_change'] >= _LIVE_CHANGE else 'lifeless'} source"
+        is_live = details["source_change"] >= _LIVE_CHANGE
+        yield f"{group}, {'live' if is_live else 'lifeless'} source"
 
 
 def _compare_findings(findings: Sequence[Finding], truth: dict[str, Any]) -> dict[str, Any]:

@@ -47,7 +47,7 @@ class _Pairs(NamedTuple):
 
 
 def fit_splice(samples: Sequence[Sample], seed: int) -> tuple[SpliceModel, dict[str, np.ndarray]]:
-    """Return the model and, per fusion, each sample's strength from SVMs that never saw its fold."""
+    """Return the model and, per fusion, each sample's strength from SVMs blind to its fold."""
     pairs, rng = _pairs(samples), np.random.default_rng(seed)
     folds = sorted(set(pairs.fold.tolist()))
     bases, svms, margins = {}, {}, {}

@@ -91,8 +91,10 @@ def _from_labelled(
     folder: Path, seed: int, workers: int, say: Callable[[str], None]
 ) -> list[Sample]:
     photos = read_labelled(folder)
-    scenes = sorted({photo.scene for photo in photos})
-    folds = dict(zip(scenes, _deal(len(scenes), seed), strict=True))
+    spliced = {photo.scene for photo in photos if photo.kind == "spliced"}
+    folds: dict[str, int] = {}
+    for scenes in (spliced, {photo.scene for photo in photos} - spliced):
+        folds |= zip(sorted(scenes), _deal(len(scenes), seed), strict=True)
     say(f"Measuring the faces in {len(photos)} photos")
     jobs = [(photo, folds[photo.scene]) for photo in photos]
     return [sample for own in run_jobs(labelled_samples, jobs, workers) for sample in own]

@@ -1,0 +1,6 @@
+# For a GPU server with the NVIDIA Container Toolkit. PyTorch's wheels bring their own CUDA libraries.
+FROM python:3.12-slim
+COPY pyproject.toml README.md LICENSE /source/
+COPY lbp_torch /source/lbp_torch
+RUN pip install --no-cache-dir '/source[ray]' && rm -r /source
+ENTRYPOINT ["lbp-torch"]
