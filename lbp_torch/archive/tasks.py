@@ -81,6 +81,7 @@ class Analyse:
         from lbp_torch.archive.evidence_codec import pack
 
         analyzer = _analyzer(self.setup, seat)
+        progress(0)
         for batch_size in (None, *_SMALLER_BATCHES):
             try:
                 result = analyzer.examine(self.location, progress, self.faces, batch_size)

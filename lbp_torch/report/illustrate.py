@@ -79,7 +79,8 @@ class Illustrate:
             shutil.rmtree(self.folder, ignore_errors=True)
             partial.rename(self.folder)
         except OSError as error:
-            return error
+            # The report can do without a source that has gone, but not with a full disk.
+            return error if self.location.exists() else Failure("The file has gone.")
         finally:
             shutil.rmtree(partial, ignore_errors=True)
         return None

@@ -65,8 +65,8 @@ class SpliceDetector:
         self._open: list[_Track] = []
         self._strongest: list[_Track] = []
         self._strengths = ScoreTrack()
-        self._samples = self._judged = self._colourless = 0
-        self._groups = 0.0
+        self._samples = self._colourless = 0
+        self._judged = self._groups = 0.0
 
     def update(self, batch: FrameBatch) -> None:
         self._still, self._size = batch.still, (batch.geometry.width, batch.geometry.height)
@@ -138,7 +138,7 @@ class SpliceDetector:
         if not has_colour(rgb, boxes):
             self._colourless += 1
             return []
-        self._judged += 1
+        self._judged += len(boxes) / len(self._given or boxes)
         strengths = self._model.strengths(measure_faces(rgb, boxes), self._fusion).tolist()
         shown = [_scaled(box, zoom) for box in boxes]
         return [
