@@ -8,6 +8,6 @@ forge=(lbp-torch forge "$footage/authentic" --unseen --frames 64 --silhouettes "
     --fill frozen,nearest,exemplar --bitrate 1M,3M,5M
 "${forge[@]}" --out "$out/crf23" --seed 2 --crf 23
 
-lbp-torch evaluate "$footage" --out "$out/figures/footage"
+lbp-torch evaluate "$footage" --detectors removal --out "$out/figures/footage"
 lbp-torch evaluate "$out/protocol" --out "$out/figures/protocol"
 lbp-torch evaluate "$out/crf23" --out "$out/figures/crf23"

@@ -65,7 +65,7 @@ def kill(scratch: Path, *options: str) -> None:
                 time.sleep(rng.uniform(0, 0.15))
             if scan.poll() is not None:
                 raise RuntimeError(f"the scan ended after only {killed} kills")
-            family = psutil.Process(scan.pid).children(recursive=True)
+            family = list(filter(is_worker, psutil.Process(scan.pid).children(recursive=True)))
             scan.kill()
         killed += 1
         deadline = time.monotonic() + 30
@@ -75,6 +75,12 @@ def kill(scratch: Path, *options: str) -> None:
     timed(clips, "--out", scratch / "killed", *quick, *options)
     calm, after = ((scratch / name / "results.jsonl").read_bytes() for name in ("calm", "killed"))
     print(f"{killed} kills {options}: same results: {calm == after}; survivors: {survivors}")
+
+
+def is_worker(process: psutil.Process) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        return "spawn_main" in " ".join(process.cmdline())
+    return False
 
 
 def is_alive(process: psutil.Process) -> bool:

@@ -1,4 +1,6 @@
+import json
 from fractions import Fraction
+from itertools import islice
 
 import av
 import cv2
@@ -10,10 +12,12 @@ from PIL import Image
 
 import lbp_torch
 from lbp_torch import ops
+from lbp_torch.cli.main import main
 from lbp_torch.detectors.repeats import history
 from lbp_torch.evidence import ScoreTrack
 from lbp_torch.lab.copies.lookalikes import write_lookalike
 from lbp_torch.lab.video import Encoding
+from lbp_torch.media.pyav_reader import PyAVReader
 from lbp_torch.settings import LOOKALIKE_NAMES
 
 
@@ -195,3 +199,20 @@ def test_a_score_track_keeps_its_peaks_in_bounded_memory():
 def test_rewind(shared, name, lag):
     finding = analyze(shared / "data/cloned" / name / "forged.avi").findings[0]
     assert abs(finding.start_frame - finding.source_start_frame) == lag
+
+
+def test_an_encoders_refinement_after_key_frames_is_not_a_copy(shared):
+    frames = PyAVReader(shared / "data/authentic/intel_one_by_one.mp4").frames()
+    assert not analyze(torch.stack([frame.luma for frame in islice(frames, 760)])).findings
+
+
+def test_forge_and_evaluate_every_edit(tmp_path):
+    source = write_video(tmp_path / "yard.mp4", tripod(110, walker=True), crf="5")
+    suite, out, one = str(tmp_path / "suite"), tmp_path / "figures", ["--workers", "1"]
+    assert main(["forge", str(source), "--edit", "all", "--crf", "8", "--out", suite, *one]) == 0
+    assert main(["evaluate", suite, "--out", str(out), *one]) == 0
+    figures = json.loads((out / "figures.json").read_text())["copies"]
+    assert figures["untouched"]["all"]["suspect"] == 0
+    for edit in ("copy", "copy-moved", "copy-backwards", "repeat", "loop"):
+        assert figures["forged"][f"{edit}, crf8"]["exact_source"] == 1
+    assert figures["forged"]["freeze, crf8"]["within_two_frames"] == 1

@@ -41,13 +41,24 @@ INNOCENT_CAUSES = {
     ),
 }
 _ERROR_RATES = {
-    "removal": "untouched REMOVAL_RATES",
-    "clone": "CLONE_RATES",
-    "timeline": "TIMELINE_RATES",
+    "removal": (
+        "None of 94 untouched clips was called suspect (95% interval: up to 4%). In two-second "
+        "clips it found 62% of plain test removals at high quality and 17% of all kinds at "
+        "ordinary quality; it found 1 of 43 made by learned tools. It finds far fewer in long files."
+    ),
+    "clone": (
+        "None of 94 untouched clips was called suspect (95% interval: up to 4%), nor any of 506 "
+        "with innocent look-alikes. It found 42% to 73% of test copies, depending on quality, and "
+        "3 of 3 published forgeries. The test clips were short."
+    ),
+    "timeline": (
+        "None of 94 untouched clips was called suspect (95% interval: up to 4%), nor any of 506 "
+        "with innocent look-alikes. It found 90% of repeated runs in short test clips."
+    ),
     "splice": (
         "On photos from an unseen source, 1 of 95 untouched ones was called suspect (95% interval: "
-        "up to 6%). It found 24% of test composites, and 1 of 7 real splices. Its accuracy on "
-        "spliced video has not been measured."
+        "up to 6%). It found 24% of test composites, and 1 of 7 real splices. Its error rates "
+        "on video have not been measured."
     ),
 }
 _PAPER_RATES = {

@@ -211,7 +211,7 @@ def _illuminant_map(rgb: Tensor, frame: int) -> EvidenceMap:
     factor = max(1, max(rgb.shape[:2]) / MAP_SIDE)
     small = shrink(rgb.permute(2, 0, 1), [max(1, round(side / factor)) for side in rgb.shape[:2]])
     light = ops.iic_map(small[None], ops.superpixels(small[None], size=20))[0]
-    shown = 255 * light / light.amax(0).clamp(min=1e-3)
+    shown = 190 * light / light.amax(0).clamp(min=1e-3)
     return EvidenceMap(frame=frame, values=shown.to(torch.uint8).permute(1, 2, 0).cpu().numpy())
 
 
