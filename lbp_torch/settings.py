@@ -72,8 +72,8 @@ class Settings:
 @dataclass(frozen=True, kw_only=True)
 class TrainingSettings:
     seed: int = 0
-    variants: int = 30
-    iterations: int = 11000
+    variants: int = 24
+    iterations: int = 8000
     same_scene: tuple[tuple[str, ...], ...] = ()
 
 

@@ -41,9 +41,7 @@ def main() -> None:
         result = analyze(path, detectors=["clone", "timeline"], device="cpu")
     print(f"{result.frames} frames, {len(result.findings)} findings")
     for finding in result.findings:
-        print(
-            f"{finding.kind}, frames {finding.start_frame}-{finding.end_frame}: {finding.explanation}"
-        )
+        print(f"Frames {finding.start_frame}-{finding.end_frame}: {finding.explanation}")
 
 
 if __name__ == "__main__":

@@ -102,7 +102,7 @@ def test_every_layout_of_frames_agrees():
     ("frames", "options", "message"),
     [
         (np.zeros((20, 8, 8)), {}, "uint8"),
-        (np.zeros((80, 80, 3), np.uint8), {}, r"\(80, 80, 3\)"),
+        (np.zeros((80, 80, 4), np.uint8), {}, r"\(80, 80, 4\)"),
         (np.zeros((20, 8, 8), np.uint8), {"detectors": ["ghosts"]}, "ghosts"),
         (np.zeros((20, 8, 8), np.uint8), {"device": "tpu"}, "tpu"),
     ],

@@ -62,7 +62,7 @@ def test_regions_join_across_windows_and_weak_ones_are_dropped():
     logits[100:140, 8:12, 8:12] = 1
     tracker = Tracker(least_strength=2)
     for window, part in zip(windows_of(noisy_frames(144)), logits.split(48), strict=True):
-        tracker.update(window, part)
+        tracker.update(window, part, part.sigmoid())
     found = [(t.first.first_frame, t.last.last_frame, t.box, t.strength) for t in tracker.finish()]
     assert sorted(found) == [(10, 39, (0, 64, 32, 32), 5), (20, 109, (0, 0, 120, 32), 8)]
 
@@ -73,6 +73,6 @@ def test_a_short_region_is_as_strong_across_a_window_boundary(start):
     logits[start : start + 16, 4:8, 4:8] = 5
     tracker = Tracker(least_strength=2)
     for window, part in zip(windows_of(noisy_frames(96)), logits.split(48), strict=True):
-        tracker.update(window, part)
+        tracker.update(window, part, part.sigmoid())
     (track,) = tracker.finish()
-    assert track.strength == tracker.strongest == 5
+    assert track.strength == tracker.strengths.peak == 5

@@ -201,7 +201,8 @@ class Store:
         order = "ORDER BY path, location"
         if urgent is not None:
             order = (
-                "AND (verdict != 'no_evidence' OR status = 'partial') ORDER BY verdict != 'suspect', "
+                "AND (verdict != 'no_evidence' OR status = 'partial') "
+                "ORDER BY verdict != 'suspect', "
                 f"status IN ('ok', 'too_short', 'no_video'), score DESC, path LIMIT {urgent:d}"
             )
         for path, location, *stamp, analysis, record in self._database.execute(

@@ -5,7 +5,7 @@ nothing but the removal tells them apart.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
@@ -31,8 +31,7 @@ _FILL_SHARES = {
     "flow": 0.15,
     "learned": 0.21,
 }
-_LARGE_SIZE = (576, 432)
-_UNTOUCHED_EVERY, _QUIET_EVERY, _LARGE_EVERY = 4, 6, 5
+_UNTOUCHED_EVERY = 4
 _PASSERS_BY = (0.35, 0.42, 0.23)  # the chances of none, one and two
 
 
@@ -42,38 +41,29 @@ class Variant:
 
     path: Path
     masks: np.ndarray
-    reduction: int
-    """The factor by which to average it down after decoding, as a scan does to large pictures."""
-    quiet_pastes: bool
 
 
 def variants(
     clip: Clip,
-    count: int,
+    numbers: Sequence[int],
     folder: Path,
     *,
     seed: int,
+    quiet_pastes: bool = False,
     silhouettes: Sequence[Sequence[np.ndarray]] = (),
 ) -> Iterator[Variant]:
-    """Write variants of one source into ``folder``."""
+    """Write the numbered variants of one source into ``folder``."""
     geometry = next(PyAVReader(clip.path).frames()).geometry
     shrink = reduction_for(geometry.width, geometry.height)
     source, _ = read_clip(clip.path, limit=_SOURCE_FRAMES, shrink=shrink)
     truth = clip.masks(range(len(source)), (source.shape[2], source.shape[1]))
-    large = clip.tool is None and min(geometry.width, geometry.height) >= _LARGE_SIZE[1]
-    for number in range(count):
+    for number in numbers:
         rng = generator_for(seed, clip.name, number)
-        reduction = 2 if large and number % _LARGE_EVERY == _LARGE_EVERY - 1 else 1
-        if reduction > 1:
-            frames = _own_pixels(clip.path, len(source), rng)
-            masks = np.zeros(frames.shape[:3], bool)
-        else:
-            frames, masks = _excerpt(source, truth, rng)
-        quiet_pastes = clip.tool is None and number % _QUIET_EVERY == _QUIET_EVERY - 1
+        frames, masks = _excerpt(source, truth, rng)
         if quiet_pastes:
             frames, masks = _with_quiet_pastes(frames, rng, silhouettes)
             frames, masks = _as_published(frames, masks, rng)
-            encoding = Encoding(crf=int(rng.integers(8, 24)), options={"preset": "fast"})
+            encoding = Encoding(crf=int(rng.integers(8, 22)), options={"preset": "fast"})
             if rng.random() < 0.5:
                 encoding = Encoding(kilobits=int(rng.integers(1000, 5000)))
         elif clip.tool is None:
@@ -85,22 +75,9 @@ def variants(
         else:
             # These have been through an encoder since they were forged; a second must be gentle.
             encoding = Encoding(crf=int(rng.integers(12, 22)))
-        if reduction > 1 and encoding.kilobits:
-            encoding = replace(encoding, kilobits=2 * encoding.kilobits)
         path = folder / f"{clip.name}.{number}.mkv"
         write_clip(path, frames, encoding, Fraction(30))
-        yield Variant(path=path, masks=masks, reduction=reduction, quiet_pastes=quiet_pastes)
-
-
-def _own_pixels(path: Path, length: int, rng: np.random.Generator) -> np.ndarray:
-    """Take a window's worth of a part of the picture, unscaled."""
-    start = int(rng.integers(min(max(length - WINDOW_FRAMES, 0), WINDOW_FRAMES) + 1))
-    frames, _ = read_clip(path, start=start, limit=WINDOW_FRAMES)
-    left, top = (
-        rng.integers(max(whole - part, 0) + 1)
-        for whole, part in zip(frames.shape[2:0:-1], _LARGE_SIZE, strict=True)
-    )
-    return frames[:, top : top + _LARGE_SIZE[1], left : left + _LARGE_SIZE[0]].copy()
+        yield Variant(path=path, masks=masks)
 
 
 def _excerpt(

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -18,7 +19,7 @@ from lbp_torch.settings import SettingsError
 
 _WINDOWS_AS_GIVEN = 8
 _FORGED_SOURCE_VARIANTS = 1 / 4
-_QUIET_PASTE_WEIGHT = 1.3
+_QUIET_PASTE_VARIANTS = 1 / 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,13 +36,15 @@ def store_examples(
     count: int,
     silhouettes: Sequence[Sequence[np.ndarray]],
     clip: Clip,
+    *,
+    quiet_pastes: bool = False,
 ) -> list[Entry]:
-    """Store the examples from a source, unless that is already done."""
+    """Store one round's examples from a source, unless that is already done."""
     inputs = [clip.path, *(sorted(clip.mask_paths().values()) if clip.tool else ())]
     facts = [(path.stat().st_size, path.stat().st_mtime_ns) for path in inputs]
     outlines = [int(frame.sum()) for animation in silhouettes for frame in animation]
-    identity = (__version__, seed, count, clip, facts, outlines)
-    examples = _examples(clip, seed, count, silhouettes)
+    identity = (__version__, seed, count, quiet_pastes, clip, facts, outlines)
+    examples = (_quiet_pastes if quiet_pastes else _examples)(clip, seed, count, silhouettes)
     key = hashlib.sha256(ascii(identity).encode()).hexdigest()[:16]
     index = folder / f"{key}.json"
     if not index.exists():
@@ -75,10 +78,37 @@ def _examples(
         yield make_example(window, masks), 2 * weight if clip.tool is None else weight
     if not windows:
         return
-    count = count if clip.tool is None else round(count * _FORGED_SOURCE_VARIANTS)
+    numbers = range(count if clip.tool is None else round(count * _FORGED_SOURCE_VARIANTS))
+    for example in _measured(clip, numbers, seed, silhouettes, quiet_pastes=False):
+        yield example, weight
+
+
+def _quiet_pastes(
+    clip: Clip, seed: int, count: int, silhouettes: Sequence[Sequence[np.ndarray]]
+) -> Iterator[tuple[Example, float]]:
+    if clip.tool is None and read_windows(clip.path, 1):
+        numbers = range(count, count + math.ceil(count * _QUIET_PASTE_VARIANTS))
+        for example in _measured(clip, numbers, seed, silhouettes, quiet_pastes=True):
+            yield example, 2.5
+
+
+def _measured(
+    clip: Clip,
+    numbers: range,
+    seed: int,
+    silhouettes: Sequence[Sequence[np.ndarray]],
+    *,
+    quiet_pastes: bool,
+) -> Iterator[Example]:
     with tempfile.TemporaryDirectory() as scratch:
-        for variant in variants(clip, count, Path(scratch), seed=seed, silhouettes=silhouettes):
-            for window in read_windows(variant.path, 1, variant.reduction):
+        for variant in variants(
+            clip,
+            numbers,
+            Path(scratch),
+            seed=seed,
+            silhouettes=silhouettes,
+            quiet_pastes=quiet_pastes,
+        ):
+            for window in read_windows(variant.path, 1):
                 frames = [showing.first_frame for showing in window.showings]
-                example = make_example(window, variant.masks[frames])
-                yield example, _QUIET_PASTE_WEIGHT if variant.quiet_pastes else weight
+                yield make_example(window, variant.masks[frames])

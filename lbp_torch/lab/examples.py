@@ -35,8 +35,8 @@ class Example:
         )
 
 
-def read_windows(path: Path, limit: int, reduction: int | None = None) -> list[Window]:
-    shots, cutter = ShotSplitter(), WindowCutter(reduction)
+def read_windows(path: Path, limit: int) -> list[Window]:
+    shots, cutter = ShotSplitter(), WindowCutter()
     windows: list[Window] = []
     for batch in batches(PyAVReader(path).frames(), device=torch.device("cpu")):
         for shot in shots.split(batch):

@@ -16,11 +16,10 @@ _BATCH = 8
 _CROP_STEPS = (5, 6, 8, 12)
 _WEIGHT_DECAY = 0.05
 _DICE_WEIGHT = 0.1
-_LEARNING_RATE = 6e-3
-# By progress, the log-odds below which a missed block stops pulling. Many fills leave no trace at
-# all, and at first a high floor keeps those from drowning out the rest. But it also lets a network
-# give up on a rare kind of fill, so it sinks.
-_FLOOR = ((0.25, 0.6), (-3.5, -7.0))
+# The learning rate, and the log-odds below which a missed block stops pulling. Many fills leave no
+# trace at all, and at first a high floor keeps those from drowning out the rest. But it also lets
+# a network give up on a rare kind of fill, so the second round lowers it.
+_FIRST_ROUND, _SECOND_ROUND = (6e-3, -3.5), (3e-3, -7.0)
 
 
 def fit(
@@ -30,11 +29,16 @@ def fit(
     iterations: int,
     seed: int,
     device: torch.device,
+    start: RemovalNetwork | None = None,
 ) -> RemovalNetwork:
-    """Train on random crops, drawing each example in proportion to its weight."""
+    """Train on random crops, drawing each example in proportion to its weight.
+
+    With ``start``, this is the second round, and carries on from that network.
+    """
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
-    network = RemovalNetwork().to(device).train()
+    network = (start or RemovalNetwork()).to(device).train()
+    learning_rate, floor = _SECOND_ROUND if start else _FIRST_ROUND
     optimiser = Optimiser(network, weight_decay=_WEIGHT_DECAY)
     lengths = np.array([len(example.statistics.steps) for example in examples])
     for iteration in range(iterations):
@@ -47,12 +51,11 @@ def fit(
         )
         with torch.autocast(device.type, torch.bfloat16, enabled=_has_fast_bfloat16(device)):
             logits = network(fast, slow)
-        progress = (iteration + 0.5) / iterations
-        floor = float(np.interp(progress, *_FLOOR))
         network.zero_grad()
         _loss(logits, truth / BLOCK_SIZE**2, floor).backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-        optimiser.step(_LEARNING_RATE * min(progress / 0.03, 1, (1 - progress) / 0.7))
+        progress = (iteration + 0.5) / iterations
+        optimiser.step(learning_rate * min(progress / 0.03, 1, (1 - progress) / 0.7))
     return network.cpu().eval()
 
 

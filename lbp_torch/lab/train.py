@@ -6,6 +6,7 @@ threshold comes from those networks' scores on that scene's untouched clips.
 """
 
 import hashlib
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import partial
@@ -30,6 +31,7 @@ from lbp_torch.lab.workers import run_jobs
 from lbp_torch.settings import SettingsError, TrainingSettings
 
 FOLDS = 3
+_SECOND_ROUND_SHARE = 0.2
 _LEAST_UNTOUCHED_SCENES = 2 * (FOLDS + 1)
 
 
@@ -59,14 +61,17 @@ def train(
     outlines = folder / "silhouettes"
     silhouettes = read_silhouettes(outlines) if outlines.is_dir() else []
 
-    entries: list[Entry] = []
+    first: list[Entry] = []
+    added: list[Entry] = []
     store = partial(store_examples, work, settings.seed, settings.variants, silhouettes)
-    for done, (clip, own) in enumerate(zip(clips, run_jobs(store, clips, workers), strict=True), 1):
-        entries += own
-        say(f"Examples: {done}/{len(clips)} sources: {clip.name}")
+    for number, entries in enumerate((first, added), 1):
+        stored = run_jobs(partial(store, quiet_pastes=entries is added), clips, workers)
+        for done, (clip, own) in enumerate(zip(clips, stored, strict=True), 1):
+            entries.extend(own)
+            say(f"Examples for round {number}: {done}/{len(clips)} sources: {clip.name}")
 
     say(f"Fitting {FOLDS} networks")
-    job = partial(_fit_without, entries, settings, work, target)
+    job = partial(_fit_without, (first, first + added), settings, work, target)
     # One process each: they end together, where a queue would leave a core idle.
     outcomes = list(run_jobs(job, folds, FOLDS if workers > 1 else 1))
     strengths = [held_out for _, held_out in outcomes]
@@ -78,35 +83,39 @@ def train(
             for i, scenes in enumerate(folds)
         ],
         test_scenes=test,
-        training=asdict(settings) | {"version": __version__, "examples": len(entries)},
+        training=asdict(settings) | {"version": __version__, "examples": len(first + added)},
     )
     model.save(out)
     return model
 
 
 def _fit_without(
-    entries: Sequence[Entry],
+    rounds: tuple[Sequence[Entry], Sequence[Entry]],
     settings: TrainingSettings,
     work: Path,
     device: torch.device,
     scenes: list[str],
 ) -> tuple[Path, np.ndarray]:
     """Return a network's weights, and its strengths on the untouched windows of ``scenes``."""
-    used = [entry for entry in entries if entry.scene not in scenes]
-    key = hashlib.sha256(repr((used, settings)).encode()).hexdigest()[:16]
-    path = work / f"network-{key}.safetensors"
-    if not path.exists():
-        fitted = fit(
-            [Example.load(work / entry.file) for entry in used],
-            [entry.weight for entry in used],
-            iterations=settings.iterations,
-            seed=settings.seed + len(used),
-            device=device,
-        )
-        unfinished = path.with_suffix(".partial")
-        save_file({k: v.contiguous() for k, v in fitted.state_dict().items()}, unfinished)
-        unfinished.replace(path)
-    network = _load_network(path)
+    network = None
+    for entries, share in zip(rounds, (1, _SECOND_ROUND_SHARE), strict=True):
+        used = [entry for entry in entries if entry.scene not in scenes]
+        key = hashlib.sha256(repr((used, settings)).encode()).hexdigest()[:16]
+        path = work / f"network-{key}.safetensors"
+        if not path.exists():
+            network = fit(
+                [Example.load(work / entry.file) for entry in used],
+                [entry.weight for entry in used],
+                iterations=math.ceil(share * settings.iterations),
+                seed=settings.seed + len(used),
+                device=device,
+                start=network,
+            )
+            unfinished = path.with_suffix(".partial")
+            save_file({k: v.contiguous() for k, v in network.state_dict().items()}, unfinished)
+            unfinished.replace(path)
+        network = _load_network(path)
+    assert network is not None
     strengths = []
     with torch.inference_mode():
         for entry in entries:

@@ -43,8 +43,9 @@ INNOCENT_CAUSES = {
 _ERROR_RATES = {
     "removal": (
         "None of 94 untouched clips was called suspect (95% interval: up to 4%). In two-second "
-        "clips it found 62% of plain test removals at high quality and 17% of all kinds at "
-        "ordinary quality; it found 1 of 43 made by learned tools. It finds far fewer in long files."
+        "clips it found 68% of plain test removals at high quality and 24% of all kinds at "
+        "ordinary quality; it found 4 of 43 made by learned tools. It finds far fewer in long "
+        "files."
     ),
     "clone": (
         "None of 94 untouched clips was called suspect (95% interval: up to 4%), nor any of 506 "

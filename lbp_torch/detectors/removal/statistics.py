@@ -54,15 +54,15 @@ def measure(luma: Tensor) -> Statistics:
     for t in range(1, count, at_once):
         now, before = slice(t, min(t + at_once, count)), slice(t - 1, min(t + at_once, count) - 1)
         current = pictures.blocks(now)
-        times = torch.arange(now.start, now.stop, device=luma.device)
-        two_away = luma[torch.where(times < 2, times + 2, times - 2)]
+        # Frame 1 has none two back, and meets itself; the networks were trained with that.
+        two_back = luma[(torch.arange(now.start, now.stop, device=luma.device) - 2).abs()]
         values = [
             *_texture(current),
             *_compare(current, pictures.blocks(before, whole_pixels[before])),
             count_to_byte(ops.count_equal(pictures.codes[now], pictures.codes[before])),
             count_to_byte(ops.count_equal(luma[now], luma[before])),
             _distance(luma[now], luma[before]),
-            _distance(luma[now], two_away),
+            _distance(luma[now], two_back),
             *motion[before].unbind(1),
         ]
         fast[now] = _to_bytes(values, rows, columns)

@@ -52,8 +52,7 @@ class Window:
 class WindowCutter:
     """Drops exact repeats, which say nothing new and would look like a paste of the whole frame."""
 
-    def __init__(self, reduction: int | None = None) -> None:
-        self._given_reduction = reduction
+    def __init__(self) -> None:
         self._pictures: list[Tensor] = []
         self._showings: list[Showing] = []
         self._done = 0  # how many of those a window has already covered
@@ -94,8 +93,7 @@ class WindowCutter:
     @property
     def _reduction(self) -> int:
         assert self._geometry is not None
-        size = self._geometry.stored_width, self._geometry.stored_height
-        return self._given_reduction or reduction_for(*size)
+        return reduction_for(self._geometry.stored_width, self._geometry.stored_height)
 
     def _window(self) -> Window:
         assert self._geometry is not None

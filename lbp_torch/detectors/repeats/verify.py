@@ -122,7 +122,7 @@ def verify(history: History, guess: Guess, start: int, least: float) -> Match | 
     outside = ~ndimage.binary_dilation(tiles, np.ones((3, 3)), 2)
     cells_outside = len(frames) * TILE_CELLS**2 * outside.sum()
     # An encoder's own noise never repeats, so this tells only where the camera's has survived.
-    own_noise_outside = noise > _LEAST_NOISE_STRENGTH / 2 and (
+    own_noise_outside = _strength(quiet_z) > _LEAST_NOISE_STRENGTH / 2 and (
         marked[outside].sum() > _LIVE_SHARE * cells_outside
         and agree[outside].sum() < _UNRELATED * marked[outside].sum()
     )
