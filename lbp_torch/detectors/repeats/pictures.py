@@ -104,8 +104,9 @@ def moving_blocks(history: History, frames: Tensor) -> Tensor:
     steps = functional.max_pool2d(history.levels(frames).diff(dim=0).abs(), 2)
     change = history.change(frames)[1:]
     # Noise averages out over a tile, and motion does not.
-    most = _NOISE_LEVELS[1] * (2 if history.cell_size == 1 else 1)
-    moving = (change > most) | ((change > _NOISE_LEVELS[0]) & (steps > 2))
+    noisier = 2 if history.cell_size == 1 else 1
+    change, steps = change / noisier, steps / noisier
+    moving = (change > _NOISE_LEVELS[1]) | ((change > _NOISE_LEVELS[0]) & (steps > 2))
     return moving.sum(0) >= 3
 
 
