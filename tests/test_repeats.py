@@ -216,3 +216,9 @@ def test_forge_and_evaluate_every_edit(tmp_path):
     for edit in ("copy", "copy-moved", "copy-backwards", "repeat", "loop"):
         assert figures["forged"][f"{edit}, crf8"]["exact_source"] == 1
     assert figures["forged"]["freeze, crf8"]["within_two_frames"] == 1
+
+
+@pytest.mark.parametrize("name", ["cros_interlaced.h264", "mediabunny_sar_2x1.mp4"])
+def test_animated_test_cards_are_periodic(shared, name):
+    result = analyze(shared / "data/formats" / name)
+    assert not result.findings and "periodic" in {note.kind for note in result.notes}

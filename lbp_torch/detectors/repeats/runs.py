@@ -87,6 +87,8 @@ class Run:
     def is_edit(self) -> bool:
         """Whether it shows what no machine's motion does: repeated noise, a seam or a dead stop."""
         seam = max(self.opening.seams.first, self.closing.seams.last)
+        if self._recurs and not self.whole_picture and (self.is_endless or not self.is_loop):
+            return self.noise_repeats  # a counter or an animated overlay has seams of its own
         if not self.is_cyclic:
             seam = max(seam, self.opening.seams.source_of_first, self.closing.seams.source_of_last)
         # Something that recurs stops dead whenever a passer-by hides it.
@@ -98,9 +100,12 @@ class Run:
         """Whether it could be one turn of something that goes round, or to and fro."""
         if self._recurs or self.is_loop or (self.link.backwards and self.follows_source):
             return True
-        # Nothing before or after it shows that the repeating ever stops.
-        unbounded = any(match.from_start for match in self.matches) and self.closing.to_end
-        return unbounded and bool(self.tiles.mean() < _MOST_OF_PICTURE)
+        return self.is_endless and bool(self.tiles.mean() < _MOST_OF_PICTURE)
+
+    @property
+    def is_endless(self) -> bool:
+        """Nothing before or after it shows that the repeating ever stops."""
+        return any(match.from_start for match in self.matches) and self.closing.to_end
 
     @property
     def is_loop(self) -> bool:

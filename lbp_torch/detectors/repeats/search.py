@@ -80,7 +80,8 @@ class RepeatSearch:
         copies: list[Run] = []
         periodic = list(self._cycles)
         for run in sorted(self._runs, key=lambda run: run.opening.first):
-            if any(other.covers(run) for other in copies):
+            stronger = (cycle for cycle in self._cycles if cycle.strength > run.strength)
+            if any(other.covers(run) for other in (*copies, *stronger)):
                 continue
             # A door or a barrier moves in the same way every time, so it repeats again and again.
             others = (other for other in self._runs + self._cycles if other is not run)
