@@ -3,6 +3,7 @@
 import base64
 import zlib
 from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -107,6 +108,12 @@ def bounding_box(x: np.ndarray, y: np.ndarray, cell_size: int, geometry: Geometr
     return geometry.display_box(
         int(x.min()), int(y.min()), int(x.max()) + cell_size, int(y.max()) + cell_size
     )
+
+
+def enclosing_box(boxes: Sequence[Box]) -> Box:
+    x, y = (min(box[i] for box in boxes) for i in (0, 1))
+    right, bottom = (max(box[i] + box[i + 2] for box in boxes) for i in (0, 1))
+    return x, y, right - x, bottom - y
 
 
 def evidence_map(shares: Tensor, frame: int, cell_size: int, geometry: Geometry) -> EvidenceMap:

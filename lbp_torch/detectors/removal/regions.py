@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from lbp_torch import ops
-from lbp_torch.detectors.masks import CellMasks, bounding_box, evidence_map
+from lbp_torch.detectors.masks import CellMasks, bounding_box, enclosing_box, evidence_map
 from lbp_torch.detectors.removal.calibration import LEAST_LOG_ODDS
 from lbp_torch.detectors.removal.statistics import BLOCK_SIZE
 from lbp_torch.detectors.removal.windows import Showing, Window
@@ -60,10 +60,7 @@ class Track:
 
     @property
     def box(self) -> Box:
-        boxes = np.array(self.boxes)
-        x, y = boxes[:, :2].min(0).tolist()
-        right, bottom = (boxes[:, :2] + boxes[:, 2:]).max(0).tolist()
-        return x, y, right - x, bottom - y
+        return enclosing_box(self.boxes)
 
 
 class Tracker:

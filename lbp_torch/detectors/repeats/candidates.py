@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from lbp_torch.detectors.repeats.history import BLOCK_CELLS, History
+from lbp_torch.detectors.repeats.history import BLOCK_CELLS, TILE_CELLS, History
 
 CHUNK_FRAMES = 16
 LEAST_LAG = 12
@@ -50,6 +50,12 @@ class Guess:
     x: int
     y: int
     """A cell at which the link seems to hold."""
+
+    @property
+    def tiles(self) -> tuple[slice, slice]:
+        """The rows and columns of the tiles round that cell."""
+        row, column = self.y // TILE_CELLS, self.x // TILE_CELLS
+        return slice(max(row - 2, 0), row + 2), slice(max(column - 2, 0), column + 2)
 
 
 def guess_in_place(history: History, start: int) -> list[Guess]:

@@ -48,6 +48,7 @@ class RepeatSearch:
         self._geometry: Geometry | None = None
         self._waiting: list[_Frame] = []
         self._stores: tuple[History, LandmarkIndex, ShiftSearch] | None = None
+        self._kept: Tensor | None = None
         self._guesses: deque[tuple[int, list[Guess]]] = deque()
         self._held: list[Guess] = []
         self._open: list[Run] = []
@@ -118,11 +119,11 @@ class RepeatSearch:
             period = median([b - a for a, b in pairwise(seconds)] or [1])
             history = History(self._geometry, start, 1 / max(period, 1e-3), sums.device)
             self._stores = history, LandmarkIndex(history), ShiftSearch(history)
+            self._kept = None if self._ignore is None else _kept_cells(self._ignore, history)
         history, landmarks, shifts = self._stores
         exists = torch.tensor([f.exists for f in frames], device=sums.device)
         surprise, levels, change = measure_cells(sums, exists, history.cell_size)
-        if self._ignore is not None:
-            kept = _kept_cells(self._ignore, history)
+        if (kept := self._kept) is not None:
             surprise, levels, change = surprise * kept, levels * kept, change * kept
         history.append(surprise, levels, change, seconds)
         self._guesses.append(
@@ -167,9 +168,9 @@ class RepeatSearch:
             self._held = [_follow(match) for match in matches if match.last > start]
             for match in matches:
                 self._join(match, history)
-            stale = [run for run in self._open if run.has_ended_by(start - MARGIN_FRAMES)]
-            self._open = [run for run in self._open if not any(run is other for other in stale)]
-            self._close(stale)
+            earliest = start - MARGIN_FRAMES
+            self._close([run for run in self._open if run.has_ended_by(earliest)])
+            self._open = [run for run in self._open if not run.has_ended_by(earliest)]
 
     def _join(self, match: Match, history: History) -> None:
         for run in self._open:
@@ -188,8 +189,7 @@ class RepeatSearch:
 
 def _explains(match: Match, guess: Guess, start: int) -> bool:
     """Whether a guess is about a place and a time for which a strong match is already known."""
-    row, column = guess.y // TILE_CELLS, guess.x // TILE_CELLS
-    near = match.tiles[max(row - 2, 0) : row + 2, max(column - 2, 0) : column + 2]
+    near = match.tiles[guess.tiles]
     spans = match.first <= start and match.last >= start + CHUNK_FRAMES - 1
     same = match.link == guess.link or (spans and match.strength > 2 * _LEAST_STRENGTH)
     return same and (match.whole_picture or bool(near.any()))

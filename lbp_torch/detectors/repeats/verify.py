@@ -166,9 +166,8 @@ def _is_abrupt(own: Tensor, theirs: Tensor, run: slice) -> bool:
 
 def _locate(agree: np.ndarray, marked: np.ndarray, guess: Guess) -> tuple[slice, np.ndarray] | None:
     """Grow from the guess, choosing the frames and the tiles by turns."""
-    row, column = guess.y // TILE_CELLS, guess.x // TILE_CELLS
     seed = np.zeros(agree.shape[1:], bool)
-    seed[max(row - 2, 0) : row + 2, max(column - 2, 0) : column + 2] = True
+    seed[guess.tiles] = True
     tiles = seed
     for _ in range(2):
         run = _best_run(agree[:, tiles].sum(1), marked[:, tiles].sum(1))

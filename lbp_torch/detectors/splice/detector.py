@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from lbp_torch import ops
-from lbp_torch.detectors.masks import BoxMasks
+from lbp_torch.detectors.masks import BoxMasks, enclosing_box
 from lbp_torch.detectors.protocol import Report
 from lbp_torch.detectors.splice.faces import LEAST_WIDTH, find_faces, shrink
 from lbp_torch.detectors.splice.features import has_colour, measure_faces
@@ -184,7 +184,7 @@ class SpliceDetector:
         how = "illuminant maps" if self._fusion == "paper" else "light, colour, sharpness or noise"
         explanation = f"This face disagrees with the {len(others)} others in its {how}."
         if paired:
-            box, others = _around([box, *others]), (box, *others)
+            box, others = enclosing_box([box, *others]), (box, *others)
             explanation = (
                 f"These two faces disagree in their {how}. With only two, which one is foreign "
                 "cannot be told."
@@ -240,12 +240,6 @@ def _overlap(first: Box, second: Box) -> float:
         for i in (0, 1)
     )
     return width * height / max(first[2] * first[3], second[2] * second[3])
-
-
-def _around(boxes: Sequence[Box]) -> Box:
-    x, y = (min(box[i] for box in boxes) for i in (0, 1))
-    right, bottom = (max(box[i] + box[i + 2] for box in boxes) for i in (0, 1))
-    return x, y, right - x, bottom - y
 
 
 def _scaled(box: Box, zoom: float) -> Box:
