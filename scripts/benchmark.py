@@ -40,12 +40,11 @@ def make_clip(path: Path) -> None:
     scene = np.asarray(
         Image.fromarray(data.coffee()).resize((2100, 1260), Image.Resampling.BICUBIC)
     )
-    noise = rng.normal(0, 2, (1400, 1920, 1)).round().astype(np.int16)
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", 30, width=1920, height=1080, bit_rate=8_000_000)
         for index in range(CLIP_FRAMES):
             x, y = (90 + 60 * np.sin(index / np.array([23, 31]))).astype(int)
-            grain = np.roll(noise[rng.integers(320) :][:1080], rng.integers(1920), 1)
+            grain = (2 * rng.standard_normal((1080, 1920, 1), np.float32)).round()
             picture = (scene[y : y + 1080, x : x + 1920] + grain).clip(0, 255).astype(np.uint8)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture)))
         container.mux(stream.encode())

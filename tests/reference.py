@@ -4,6 +4,7 @@ from collections import Counter
 from itertools import product
 
 import numpy as np
+from scipy import ndimage
 
 RING = [(-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1)]
 
@@ -86,3 +87,50 @@ def paper_flags(frames, t1=18, t2=63, t3=30):
     smooth = (count_zeros(temporal[1:] - temporal[0]) > t3).any(0)
     smooth = morph(morph(morph(morph(smooth, any), all), all), any)
     return np.concatenate([np.zeros_like(flagged[:1]), flagged & ~smooth])
+
+
+def _filtered(frame, weights):
+    return ndimage.correlate(frame.astype(int), np.array(weights), mode="nearest")
+
+
+def _derivatives(frame):
+    laplacian = [[0, 1, 0], [1, -4, 1], [0, 1, 0]]
+    return [_filtered(frame, w) for w in ([[1]], [[-1, 0, 1]], [[-1], [0], [1]], laplacian)]
+
+
+def _capped(values):
+    return np.abs(values).clip(max=511).sum()
+
+
+def block_texture(frames):
+    sums = np.zeros((len(frames), 7, frames.shape[1] // 8, frames.shape[2] // 8), int)
+    for t, row, column in np.ndindex(sums[:, 0].shape):
+        planes = [*_derivatives(frames[t]), _filtered(frames[t], np.outer([1, -2, 1], [1, -2, 1]))]
+        luma, gx, gy, detail, finest = (abs(p[8 * row :, 8 * column :][:8, :8]) for p in planes)
+        sums[t, :3, row, column] = luma.sum(), gx.sum(), gy.sum()
+        sums[t, 3:, row, column] = (
+            _capped(detail),
+            detail.max(),
+            _capped(finest),
+            (detail == 0).sum(),
+        )
+    return sums
+
+
+def block_change(frames, codes, now, then, motion):
+    sums, (height, width) = np.zeros((10, *motion.shape[1:]), int), frames.shape[1:]
+    for row, column in np.ndindex(motion.shape[1:]):
+        x, y = (8 * np.array([column, row]) - motion[:, row, column]).clip(
+            0, (width - 8, height - 8)
+        )
+        mine = [
+            p[8 * row :, 8 * column :][:8, :8] for p in (*_derivatives(frames[now]), codes[now])
+        ]
+        old = [p[y:, x:][:8, :8] for p in (*_derivatives(frames[then]), codes[then])]
+        d, gx, gy = mine[0] - old[0], mine[1] + old[1], mine[2] + old[2]
+        c = d - d.mean()
+        products = d, gx * gx, gx * gy, gy * gy, 64 * gx * c, 64 * gy * c, 64 * c * c
+        sums[:7, row, column] = [product.sum() for product in products]
+        sums[7:9, row, column] = _capped(mine[3] - old[3]), _capped(mine[3]) + _capped(old[3])
+        sums[9, row, column] = (mine[4] == old[4]).sum()
+    return sums

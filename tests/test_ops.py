@@ -5,6 +5,7 @@ import torch
 from clips import noisy_frames
 
 from lbp_torch import ops
+from lbp_torch.kernels import tensor_code_only
 from lbp_torch.ops import _pieces
 
 SEEDS = range(8)
@@ -12,7 +13,10 @@ SEEDS = range(8)
 
 @pytest.fixture(params=[150, 3000, 10**7], ids=["bands", "frames", "whole"])
 def any_piece_size(request, monkeypatch):
+    """The tensor code is held to the references here, and the kernels to it in test_kernels."""
     monkeypatch.setattr(_pieces, "_CPU_PIECE_BYTES", request.param)
+    with tensor_code_only():
+        yield
 
 
 def random_frames(seed, count=3, least=1, most=36):
@@ -79,12 +83,38 @@ def test_known_camera_shifts_are_recovered_exactly(sample, device):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_align(seed, device):
+def test_align(seed, device, any_piece_size):
     frames = random_frames(seed, count=5)
     shifts = np.random.default_rng(seed).integers(-12, 13, (5, 2))
     shifts[0] = 90, -90
     aligned = ops.align(on(device, frames), on(device, shifts))
     assert_same(aligned, reference.align(frames, shifts), device)
+
+
+def test_align_in_place():
+    frames, shifts = torch.from_numpy(random_frames(1, least=70, most=90)), torch.full((3, 2), -3)
+    expected = ops.align(frames, shifts)
+    assert torch.equal(ops.align(frames, shifts, out=frames), expected)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_block_sums_of_texture_and_change(seed, device, any_piece_size):
+    frames = random_frames(seed, least=8, most=30)
+    codes, (_, height, width) = reference.spatial_lbp(frames), frames.shape
+    motion = np.random.default_rng(seed).integers(-9, 10, (2, 2, height // 8, width // 8))
+    now, then = torch.tensor([[1, 0], [0, 2]], device=device)
+    assert_same(ops.block_texture(on(device, frames)), reference.block_texture(frames), device)
+    assert_same(
+        ops.block_change(on(device, frames), on(device, codes), now, then, on(device, motion)),
+        [
+            reference.block_change(frames, codes, *pair)
+            for pair in zip((1, 0), (0, 2), motion, strict=True)
+        ],
+        device,
+    )
+    apart = np.abs(frames.astype(int) - frames[0])[:, : height // 8 * 8, : width // 8 * 8]
+    expected = apart.reshape(3, height // 8, 8, -1, 8).sum((2, 4))
+    assert_same(ops.block_distance(on(device, frames), on(device, frames[:1])), expected, device)
 
 
 def test_covered_blocks(device):
@@ -114,6 +144,8 @@ FRAME_OPERATORS = [
     ops.count_unchanged,
     ops.block_motion,
     ops.camera_motion,
+    ops.block_texture,
+    ops.block_flow,
 ]
 
 

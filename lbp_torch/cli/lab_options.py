@@ -9,7 +9,7 @@ from lbp_torch.cli.text import positive_int
 from lbp_torch.settings import SettingsError
 from lbp_torch.wording import printable
 
-_LAB_MODULES = ("cv2", "matplotlib", "numba", "sklearn")
+_LAB_MODULES = ("cv2", "matplotlib", "sklearn")
 # Each worker holds whole clips in memory.
 _MOST_DEFAULT_WORKERS = 4
 

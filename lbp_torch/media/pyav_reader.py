@@ -15,6 +15,7 @@ import torch
 from av.container import InputContainer
 from av.video.stream import VideoStream
 from torch import Tensor
+from torch.utils.dlpack import from_dlpack
 
 from lbp_torch.media.container import facts_of, open_container, video_stream, video_streams
 from lbp_torch.media.frames import Frame, MediaError, ReadLog
@@ -189,6 +190,8 @@ def _luma(picture: av.VideoFrame) -> Tensor:
     if not (own_plane and plain and 8 <= first.bits <= 16 and not layout.name.startswith("grayf")):
         return _luma(picture.reformat(format="gray"))
     plane = picture.planes[0]
+    if first.bits == 8 and plane.line_size > 0:
+        return from_dlpack(plane.__dlpack__())  # a view, which its batch will copy
     sample = np.dtype(np.uint8 if first.bits == 8 else "<u2")
     rows: np.ndarray = np.ndarray(
         (plane.height, plane.width),

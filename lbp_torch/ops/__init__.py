@@ -1,11 +1,18 @@
 """Pure, batched tensor operators. Each output is on its input's device."""
 
-from lbp_torch.ops.blocks import block_sum, count_equal, count_unchanged
+from lbp_torch.ops.blocks import (
+    block_distance,
+    block_sum,
+    cell_means,
+    cell_sums,
+    count_equal,
+    count_unchanged,
+)
 from lbp_torch.ops.descriptors import hog, iflt
 from lbp_torch.ops.flow import block_flow
 from lbp_torch.ops.illuminant import grey_world_map, highlights, iic_illuminant, iic_map
 from lbp_torch.ops.lbp import spatial_lbp, temporal_lbp
-from lbp_torch.ops.marks import cell_sums, surprise
+from lbp_torch.ops.marks import surprise
 from lbp_torch.ops.morphology import closing, dilate, erode, opening
 from lbp_torch.ops.motion import (
     align,
@@ -16,13 +23,18 @@ from lbp_torch.ops.motion import (
     mode_vector,
 )
 from lbp_torch.ops.superpixels import superpixels
+from lbp_torch.ops.texture import block_change, block_texture
 
 __all__ = [
     "align",
+    "block_change",
+    "block_distance",
     "block_flow",
     "block_motion",
     "block_sum",
+    "block_texture",
     "camera_motion",
+    "cell_means",
     "cell_sums",
     "closing",
     "count_equal",

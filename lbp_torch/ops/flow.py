@@ -4,8 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from lbp_torch.kernels import fusable
 from lbp_torch.ops._pieces import check_frames
-from lbp_torch.ops.blocks import block_sum
+from lbp_torch.ops.blocks import block_sum, cell_sums
 from lbp_torch.ops.motion import camera_motion
 
 _BLOCK = 8
@@ -29,37 +30,13 @@ def block_flow(frames: Tensor) -> Tensor:
     """
     check_frames(frames)
     down, across = frames.shape[1] // _BLOCK, frames.shape[2] // _BLOCK
-    sums, pyramid = frames[:, : down * _BLOCK, : across * _BLOCK].short(), {}
-    for scale in (2, 4):
-        sums = block_sum(sums, block_size=2)
-        pyramid[scale] = sums.float().div_(scale**2)
+    whole = frames[:, : down * _BLOCK, : across * _BLOCK]
+    pyramid = {scale: cell_sums(whole, cell_size=scale) / scale**2 for scale in (2, 4)}
     camera = 4 * camera_motion(pyramid[4].to(torch.uint8), block_size=8, sample=32)
     flow = camera.float()[:, :, None, None].expand(-1, -1, down, across)
     for scale, smoothing in _PASSES:
         flow = scale * _refine(pyramid[scale], flow / scale, smoothing)
     return flow
-
-
-def gather_blocks(padded: Tensor, motion: Tensor | None = None) -> Tensor:
-    """Cut out each 8x8 block with a one-pixel rim, from where it was before it moved.
-
-    Args:
-        padded: ``(T, H + 2, W + 2)``: frames with a one-pixel border.
-        motion: ``(T, 2, H // 8, W // 8)`` whole pixels (dx, dy). Blocks stop at the edge.
-
-    Returns:
-        ``(T, 10, 10, blocks)``. With the blocks innermost, sums within a block are fast.
-    """
-    count, height, width = padded.shape
-    side, padded = _BLOCK + 2, padded.contiguous()
-    y = torch.arange(0, height - side + 1, _BLOCK, device=padded.device)[None, :, None]
-    x = torch.arange(0, width - side + 1, _BLOCK, device=padded.device)[None, None, :]
-    if motion is not None:
-        y, x = (y - motion[:, 1]).clamp(0, height - side), (x - motion[:, 0]).clamp(0, width - side)
-    corners = (y * width + x).flatten(1)[:, None, None].expand(count, side, side, -1)
-    places = (height - side) * width + width - side + 1
-    view = padded.as_strided((count, side, side, places), (height * width, width, 1, 1))
-    return view.gather(3, corners)
 
 
 def smooth_blocks(values: Tensor) -> Tensor:
@@ -74,19 +51,14 @@ def _refine(level: Tensor, flow: Tensor, smoothing: int) -> Tensor:
     _, height, width = level.shape
     per_block = height // flow.shape[2]
     to_grid = flow.new_full((2, 1, 1), 2 / height)
-    to_grid[0] = 2 / width
+    to_grid[0].fill_(2 / width)
     grid = functional.interpolate(flow * -to_grid, size=(height, width), mode="bilinear")
     grid[:, 0] += (2 * torch.arange(width, device=level.device) + 1) / width - 1
     grid[:, 1] += (2 * torch.arange(height, device=level.device)[:, None] + 1) / height - 1
     before = functional.grid_sample(
         level[:-1, None], grid.permute(0, 2, 3, 1), padding_mode="border", align_corners=False
     )
-    both = functional.pad(before + level[1:, None], (1, 1, 1, 1), mode="replicate")[:, 0]
-    # These are four times the gradient; the constants below allow for it.
-    gx, gy = both[:, 1:-1, 2:] - both[:, 1:-1, :-2], both[:, 2:, 1:-1] - both[:, :-2, 1:-1]
-    change = before[:, 0] - level[1:]
-    pairs = ((gx, gx), (gx, gy), (gy, gy), (gx, change), (gy, change))
-    xx, xy, yy, xt, yt = (block_sum(a * b, block_size=per_block) for a, b in pairs)
+    xx, xy, yy, xt, yt = _flow_moments(before[:, 0], level[1:], per_block).unbind(1)
     # Each block votes for a whole vector, not a correction, so that neighbours' errors die out.
     # The damping is a weak vote to stay, which lets flat blocks follow textured neighbours.
     u, v = flow.unbind(1)
@@ -97,3 +69,14 @@ def _refine(level: Tensor, flow: Tensor, smoothing: int) -> Tensor:
         moments = smooth_blocks(moments)
     xx, xy, yy, xt, yt = moments.unbind(1)
     return torch.stack([yy * xt - xy * yt, xx * yt - xy * xt], 1).div_((xx * yy - xy * xy)[:, None])
+
+
+@fusable
+def _flow_moments(before: Tensor, after: Tensor, block_size: int) -> Tensor:
+    """Return ``(T, 5, rows, columns)`` sums of products of the gradients and the change."""
+    both = functional.pad((before + after)[:, None], (1, 1, 1, 1), mode="replicate")[:, 0]
+    # These are four times the gradient; the constants in `_refine` allow for it.
+    gx, gy = both[:, 1:-1, 2:] - both[:, 1:-1, :-2], both[:, 2:, 1:-1] - both[:, :-2, 1:-1]
+    change = before - after
+    pairs = ((gx, gx), (gx, gy), (gy, gy), (gx, change), (gy, change))
+    return torch.stack([block_sum(a * b, block_size=block_size) for a, b in pairs], 1)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from lbp_torch.kernels import fusable
 from lbp_torch.ops._pieces import check_frames, pieces
 
 # Bit p is the neighbour at (dy, dx), clockwise from the top left.
@@ -32,6 +33,32 @@ def spatial_lbp(frames: Tensor) -> Tensor:
         '0b1111000'
     """
     check_frames(frames)
+    return _spatial_lbp(frames)
+
+
+def temporal_lbp(frames: Tensor, *, radius: int = 8) -> Tensor:
+    """Code each pixel by whether it was at least as bright r frames ago as r frames on (Eq. 8).
+
+    Args:
+        frames: ``(T, H, W)`` uint8, aligned.
+        radius: R, from 1 to 8. Bit ``r - 1`` compares frames ``t - r`` and ``t + r``.
+
+    Returns:
+        ``(max(T - 2R, 0), H, W)`` uint8 codes; the first belongs to frame R.
+
+    Example:
+        >>> fading = torch.tensor([9, 7, 5, 3, 1], dtype=torch.uint8).view(5, 1, 1)
+        >>> temporal_lbp(fading, radius=2).item()
+        3
+    """
+    check_frames(frames)
+    if not 1 <= radius <= 8:
+        raise ValueError(f"radius must be from 1 to 8, got {radius}")
+    return _temporal_lbp(frames, radius)
+
+
+@fusable
+def _spatial_lbp(frames: Tensor) -> Tensor:
     _, height, width = frames.shape
     codes = frames.new_empty(frames.shape)
     pitch = width + 2
@@ -58,24 +85,8 @@ def spatial_lbp(frames: Tensor) -> Tensor:
     return codes
 
 
-def temporal_lbp(frames: Tensor, *, radius: int = 8) -> Tensor:
-    """Code each pixel by whether it was at least as bright r frames ago as r frames on (Eq. 8).
-
-    Args:
-        frames: ``(T, H, W)`` uint8, aligned.
-        radius: R, from 1 to 8. Bit ``r - 1`` compares frames ``t - r`` and ``t + r``.
-
-    Returns:
-        ``(max(T - 2R, 0), H, W)`` uint8 codes; the first belongs to frame R.
-
-    Example:
-        >>> fading = torch.tensor([9, 7, 5, 3, 1], dtype=torch.uint8).view(5, 1, 1)
-        >>> temporal_lbp(fading, radius=2).item()
-        3
-    """
-    check_frames(frames)
-    if not 1 <= radius <= 8:
-        raise ValueError(f"radius must be from 1 to 8, got {radius}")
+@fusable
+def _temporal_lbp(frames: Tensor, radius: int) -> Tensor:
     count, height, width = frames.shape
     codes = frames.new_empty(max(count - 2 * radius, 0), height, width)
     # Band by band, so that consecutive frames find their shared neighbours in the cache.

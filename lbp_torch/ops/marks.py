@@ -4,40 +4,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from lbp_torch.ops._pieces import check_at_least, check_frames, pieces
+from lbp_torch.ops._pieces import check_at_least, check_frames
 
 SURROUND = 5
 """The side, in cells, of the neighbourhood whose mean ``surprise`` removes."""
-
-
-def cell_sums(frames: Tensor, *, cell_size: int) -> Tensor:
-    """Sum square cells of pixels exactly.
-
-    Args:
-        frames: ``(T, H, W)`` uint8.
-        cell_size: At most 128.
-
-    Returns:
-        ``(T, H // cell_size, W // cell_size)`` int32.
-
-    Example:
-        >>> cell_sums(torch.full((1, 2, 5), 200, dtype=torch.uint8), cell_size=2).tolist()
-        [[[800, 800]]]
-    """
-    check_frames(frames)
-    check_at_least("cell_size", cell_size, 1)
-    if cell_size > 128:
-        raise ValueError(f"cell_size must be at most 128, got {cell_size}")
-    down, across = frames.shape[1] // cell_size, frames.shape[2] // cell_size
-    whole = frames[:, : down * cell_size, : across * cell_size]
-    strips = frames.new_empty(len(frames), down, across * cell_size, dtype=torch.int16)
-    for times, rows in pieces(whole, row_multiple=cell_size, planes=4):
-        cells = slice(rows.start // cell_size, rows.stop // cell_size)
-        bands = whole[times, rows].short().unflatten(1, (-1, cell_size))
-        torch.sum(bands, 2, dtype=torch.int16, out=strips[times, cells])
-    # Floats hold these sums exactly, and a product beats a reduction over so short an axis.
-    columns = strips.view(len(frames), down, across, cell_size).float()
-    return (columns @ columns.new_ones(cell_size)).int()
 
 
 def surprise(cells: Tensor) -> Tensor:

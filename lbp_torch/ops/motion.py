@@ -7,6 +7,7 @@ the right and y down.
 import torch
 from torch import Tensor
 
+from lbp_torch.kernels import fusable
 from lbp_torch.ops._pieces import check_at_least, check_frames, piece_bytes
 
 DEFAULT_SAMPLE = 256
@@ -93,27 +94,19 @@ def align(frames: Tensor, shifts: Tensor, *, out: Tensor | None = None) -> Tenso
 
     Args:
         frames: ``(T, H, W)``.
-        shifts: ``(T, 2)`` integers. They are read on the host, once per call.
+        shifts: ``(T, 2)`` integers.
     """
     if frames.ndim != 3 or shifts.shape != (len(frames), 2):
         raise ValueError(
             f"expected (T, H, W) frames and (T, 2) shifts, "
             f"got {tuple(frames.shape)} and {tuple(shifts.shape)}"
         )
-    _, height, width = frames.shape
-    aligned = frames.new_empty(frames.shape) if out is None else out
-    for source, target, (dx, dy) in zip(frames, aligned, shifts.tolist(), strict=True):
-        dx, dy = max(1 - width, min(dx, width - 1)), max(1 - height, min(dy, height - 1))
-        left, right = max(0, -dx), min(width, width - dx)
-        top, bottom = max(0, -dy), min(height, height - dy)
-        target[top:bottom, left:right] = source[top + dy : bottom + dy, left + dx : right + dx]
-        if dx:
-            target[top:bottom, :left] = target[top:bottom, left : left + 1]
-            target[top:bottom, right:] = target[top:bottom, right - 1 : right]
-        if dy:
-            target[:top] = target[top]
-            target[bottom:] = target[bottom - 1]
-    return aligned
+    if out is not None and (out.shape, out.dtype) != (frames.shape, frames.dtype):
+        raise ValueError(f"out must be like frames, got shape {tuple(out.shape)} and {out.dtype}")
+    shifts = shifts.to(frames.device, torch.int64)
+    if out is not None and out.untyped_storage() is frames.untyped_storage():
+        frames = frames.clone()
+    return _align(frames, shifts, frames.new_empty(frames.shape) if out is None else out)
 
 
 def covered_blocks(shifts: Tensor, *, height: int, width: int, block_size: int = 8) -> Tensor:
@@ -138,6 +131,16 @@ def _grid(frames: Tensor, block_size: int, radius: int) -> tuple[int, int]:
     return frames.shape[1] // block_size, frames.shape[2] // block_size
 
 
+@fusable
+def _align(frames: Tensor, shifts: Tensor, out: Tensor) -> Tensor:
+    _, height, width = frames.shape
+    y = (torch.arange(height, device=frames.device) + shifts[:, 1:]).clamp_(0, height - 1)
+    x = (torch.arange(width, device=frames.device) + shifts[:, :1]).clamp_(0, width - 1)
+    rows = frames.gather(1, y[:, :, None].expand_as(frames))
+    return torch.gather(rows, 2, x[:, None].expand_as(frames), out=out)
+
+
+@fusable
 def _search(frames: Tensor, rows: Tensor, columns: Tensor, block_size: int, radius: int) -> Tensor:
     """Return ``(T - 1, N, 2)`` vectors for the N blocks at the given places on the grid."""
     count, height, width = frames.shape

@@ -1,7 +1,5 @@
 """A trained removal model on disk: safetensors weights and a JSON description, with no pickle."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from lbp_torch.detectors.model_files import reading_model, write_model
-from lbp_torch.detectors.removal.network import RemovalNetwork
+from lbp_torch.detectors.removal.network import RemovalNetwork, embed
 from lbp_torch.detectors.removal.statistics import Statistics
 from lbp_torch.detectors.tail import Tail
 from lbp_torch.model_paths import model_folder
@@ -37,9 +35,9 @@ class RemovalModel:
 
     def logits(self, statistics: Statistics) -> Tensor:
         """Return the networks' mean log-odds, ``(frames, rows, columns)``."""
-        inputs = statistics.frames[None], statistics.steps[None]
-        with _full_precision(statistics.frames.device):
-            return torch.cat([network(*inputs) for network in self.networks]).mean(0)
+        embedded = embed(self.networks, statistics.frames[None], statistics.steps[None])
+        pairs = zip(self.networks, embedded, strict=True)
+        return torch.cat([network.decide(own, 1) for network, own in pairs]).mean(0)
 
     def blind_to(self, scene: str) -> "RemovalModel":
         """Return as much of the model as owes nothing to a scene."""
@@ -57,20 +55,6 @@ class RemovalModel:
             "folds": [asdict(fold) for fold in self.folds],
         }
         write_model(folder, "removal", description, nn.ModuleList(self.networks).state_dict())
-
-
-@contextmanager
-def _full_precision(device: torch.device) -> Iterator[None]:
-    """A GPU's default for convolutions, TF32, rounds far more coarsely than a CPU does."""
-    if device.type != "cuda":
-        yield
-        return
-    convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined, unused-ignore]
-    before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
-    try:
-        yield
-    finally:
-        convolutions.fp32_precision = before
 
 
 def load_model(folder: Path | None, device: torch.device) -> RemovalModel:

@@ -1,5 +1,8 @@
 """A small U-Net over the block grid and time: statistics in, log-odds of removal out."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -24,14 +27,14 @@ class RemovalNetwork(nn.Module):
         self.slow = nn.Linear(len(STEP_STATISTICS), fine, bias=False)
         self.normalise = nn.BatchNorm2d(fine)
         self.context = _Context(fine, CONTEXT_BLOCKS)
-        self.fine = _layer(fine, fine)
+        self.fine = _Layer(fine, fine)
         self.down = nn.ModuleList(
             [_Level(fine, middle, 1), _Level(middle, coarse, 2), _Level(coarse, widest, 3)]
         )
         self.narrow = nn.ModuleList(
             [nn.Conv2d(widest, coarse, 1), nn.Conv2d(coarse, middle, 1), nn.Conv2d(middle, fine, 1)]
         )
-        self.up = nn.ModuleList([_layer(coarse, coarse), _layer(middle, middle), _layer(fine, 16)])
+        self.up = nn.ModuleList([_Layer(coarse, coarse), _Layer(middle, middle), _Layer(fine, 16)])
         self.over_time = _OverTime(16, 1)
         self.head = nn.Conv2d(16, STEP_FRAMES, 3, padding=1)
         assert self.head.bias is not None
@@ -40,13 +43,11 @@ class RemovalNetwork(nn.Module):
 
     def forward(self, frames: Tensor, steps: Tensor) -> Tensor:
         """Take batches of ``Statistics`` fields; return ``(B, frames, rows, columns)`` log-odds."""
-        batch, count, rows, columns, _ = steps.shape
-        by_step = frames.reshape(batch * count, STEP_FRAMES, rows, columns, -1).permute(
-            0, 2, 3, 1, 4
-        )
-        each = self.frame(_centred(by_step.contiguous())).relu_().flatten(3)
-        x = self.fast(each) + self.slow(_centred(steps).flatten(0, 1))
-        x = self.normalise(x.permute(0, 3, 1, 2)).relu_()
+        return self.decide(embed([self], frames, steps)[0], len(steps))
+
+    def decide(self, embedded: Tensor, batch: int) -> Tensor:
+        """Go on from what ``embed`` gives."""
+        x = self.normalise(embedded.permute(0, 3, 1, 2)).relu_()
         x = self.fine(self.context(x, batch))
         skips = []
         for level in self.down:
@@ -54,15 +55,31 @@ class RemovalNetwork(nn.Module):
             x = level(x, batch)
         for narrow, up in zip(self.narrow, self.up, strict=True):
             skip = skips.pop()
-            x = up(skip + functional.interpolate(narrow(x), size=skip.shape[2:]))
+            x = up(functional.interpolate(narrow(x), size=skip.shape[2:]).add_(skip))
         logits: Tensor = self.head(self.over_time(x, batch))
-        return logits.reshape(batch, count * STEP_FRAMES, rows, columns).float()
+        return logits.reshape(batch, -1, *logits.shape[2:]).float()
+
+
+def embed(networks: Sequence[RemovalNetwork], frames: Tensor, steps: Tensor) -> list[Tensor]:
+    """Return each network's ``(B * steps, rows, columns, channels)`` view of the statistics."""
+    by_step = frames.unflatten(1, (-1, STEP_FRAMES)).flatten(0, 1).permute(0, 2, 3, 1, 4)
+    # As floats the statistics are large, so a scan on a CPU takes them a step at a time.
+    at_once = 1 if frames.is_cpu and not networks[0].training else len(by_step)
+    parts: list[list[Tensor]] = [[] for _ in networks]
+    for some, others in zip(
+        by_step.split(at_once), steps.flatten(0, 1).split(at_once), strict=True
+    ):
+        fast, slow = _centred(some.contiguous()), _centred(others)
+        for network, own in zip(networks, parts, strict=True):
+            each = network.frame(fast).relu_().flatten(3)
+            own.append(network.fast(each).add_(network.slow(slow)))
+    return [torch.cat(own) for own in parts]
 
 
 class _Level(nn.Module):
     def __init__(self, inputs: int, width: int, depth: int) -> None:
         super().__init__()
-        self.halve, self.around = _layer(inputs, width, stride=2), _layer(width, width)
+        self.halve, self.around = _Layer(inputs, width, stride=2), _Layer(width, width)
         self.over_time = _OverTime(width, reach=depth)
         self.context = _Context(width, CONTEXT_BLOCKS >> depth)
 
@@ -82,7 +99,7 @@ class _OverTime(nn.Module):
     def forward(self, x: Tensor, batch: int) -> Tensor:
         _, width, rows, columns = x.shape
         timeline = x.permute(0, 2, 3, 1).reshape(batch, -1, rows * columns, width)
-        mixed: Tensor = functional.relu(self.mix(timeline.permute(0, 3, 1, 2)))
+        mixed: Tensor = self.mix(timeline.permute(0, 3, 1, 2)).relu_()
         return x + mixed.permute(0, 2, 3, 1).reshape(-1, rows, columns, width).permute(0, 3, 1, 2)
 
 
@@ -102,24 +119,41 @@ class _Context(nn.Module):
         # A sum, because the gradient of a mean is a full-size copy.
         total = cells.reshape(batch, -1, rows, columns, width).sum(1, keepdim=True)
         history = self.history(total * (batch / len(x)))
-        out: Tensor = (cells + around).reshape(batch, -1, rows, columns, width) + history
+        # Near an edge the surroundings slide inwards, so the cells there share theirs.
+        for axis, length in ((2, columns), (1, rows)):
+            places = torch.arange(length, device=x.device) - self._span // 2
+            around = around.index_select(axis, places.clamp(0, around.shape[axis] - 1))
+        out: Tensor = around.add_(cells).view(batch, -1, rows, columns, width).add_(history)
         return out.flatten(0, 1).permute(0, 3, 1, 2)
 
 
 def _sliding_mean(cells: Tensor, axis: int, span: int) -> Tensor:
-    """Average over ``span`` cells, sliding inwards at the edges; or over all, if they are fewer."""
+    """Average each run of ``span`` cells; or all of them, if they are fewer."""
     length = cells.shape[axis]
     if length <= span:
         return cells.sum(axis, keepdim=True) / length
     places = torch.arange(length, device=cells.device)
-    offsets = places - (places[:, None] - span // 2).clamp(0, length - span)
+    offsets = places - places[: length - span + 1, None]
     weights = ((offsets >= 0) & (offsets < span)).to(cells.dtype) / span
-    return (weights @ cells.flatten(axis + 1)).view(cells.shape)
+    return torch.unflatten(weights @ cells.flatten(axis + 1), -1, cells.shape[axis + 1 :])
 
 
-def _layer(inputs: int, outputs: int, *, stride: int = 1) -> nn.Sequential:
-    convolution = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+class _Layer(nn.Sequential):
+    def __init__(self, inputs: int, outputs: int, *, stride: int = 1) -> None:
+        super().__init__(
+            nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm2d(outputs)
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        convolution: Any = self[0]
+        norm: Any = self[1]
+        if self.training:
+            return torch.relu_(norm(convolution(x)))
+        # Once trained, the normalisation is a scale and a bias, which the convolution can apply.
+        scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+        weight = convolution.weight * scale[:, None, None, None]
+        bias = norm.bias - norm.running_mean * scale
+        return functional.conv2d(x, weight, bias, convolution.stride, 1).relu_()
 
 
 def _centred(statistics: Tensor) -> Tensor:

@@ -1,7 +1,5 @@
 """The removal detector as the paper prints it. ``docs/paper-method.md`` gives the reading."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from scipy import ndimage
 from torch import Tensor
@@ -100,17 +98,24 @@ class PaperDetector:
 
 def _findings(
     segment: _Segment, flags: np.ndarray, too_alike: np.ndarray, shifts: np.ndarray
-) -> Iterator[Finding]:
+) -> list[Finding]:
     """List the largest connected regions, then all the rest as one, so that no flag is dropped."""
     labels, count = ndimage.label(flags, np.ones((3, 3, 3)))
-    times, rows, columns = np.nonzero(flags)
-    labels, too_alike = labels[flags], too_alike[flags]
-    x, y = columns * BLOCK_SIZE + shifts[times, 0], rows * BLOCK_SIZE + shifts[times, 1]
-    largest = np.argsort(-np.bincount(labels), kind="stable")[: min(count, _LISTED_REGIONS)]
+    flagged_labels = labels[flags]
+    sizes = np.bincount(flagged_labels)
+    alikes = np.bincount(flagged_labels[too_alike[flags]], minlength=len(sizes))
+    largest = np.argsort(-sizes, kind="stable")[: min(count, _LISTED_REGIONS)]
+    # The listed regions become 1, 2, 3..., and the others all become the next number.
+    ranks = np.full(count + 1, len(largest) + 1, np.uint8)
+    ranks[0], ranks[largest] = 0, np.arange(len(largest)) + 1
+    ranked = ranks[labels]
 
-    def finding(members: np.ndarray, regions: int) -> Finding:
-        size, alike = int(members.sum()), int(too_alike[members].sum())
-        first, last = int(times[members].min()), int(times[members].max())
+    def finding(rank: int) -> Finding:
+        own, members = ranks == rank, ranked == rank
+        regions, size, alike = int(own.sum()), int(sizes[own].sum()), int(alikes[own].sum())
+        (times, rows), (also_times, columns) = members.any(2).nonzero(), members.any(1).nonzero()
+        x, y = columns * BLOCK_SIZE + shifts[also_times, 0], rows * BLOCK_SIZE + shifts[times, 1]
+        first, last = int(times[0]), int(times[-1])
         where = "this region" if regions == 1 else f"{regions} smaller, scattered regions"
         return Finding(
             kind="removal",
@@ -119,7 +124,7 @@ def _findings(
             end_frame=segment.start_frame + last,
             start_seconds=segment.seconds[first],
             end_seconds=segment.seconds[last],
-            box=bounding_box(x[members], y[members], BLOCK_SIZE, segment.geometry),
+            box=bounding_box(x, y, BLOCK_SIZE, segment.geometry),
             explanation=(
                 f"In {where}, {alike} blocks keep their texture from one frame to the next, as a "
                 f"paste does, and {size - alike} lose it, as a synthesised fill does. Compression, "
@@ -127,7 +132,4 @@ def _findings(
             ),
         )
 
-    for label in largest:
-        yield finding(labels == label, 1)
-    if count > len(largest):
-        yield finding(~np.isin(labels, largest), count - len(largest))
+    return [finding(rank) for rank in range(1, ranks.max() + 1)]

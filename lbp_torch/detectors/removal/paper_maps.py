@@ -78,13 +78,13 @@ class SegmentMaps:
         )
 
     def _shifts_of(self, luma: Tensor) -> Tensor:
-        motion = ops.camera_motion(
-            luma if self._last_frame is None else torch.cat([self._last_frame, luma]),
-            radius=self._settings.search_radius,
-            sample=None if self._settings.full_search else DEFAULT_SAMPLE,
-        )
+        # The step into this batch is searched apart, which saves copying the whole batch.
+        seam = [] if self._last_frame is None else [torch.cat([self._last_frame, luma[:1]])]
+        radius = self._settings.search_radius
+        sample = None if self._settings.full_search else DEFAULT_SAMPLE
+        motion = [ops.camera_motion(part, radius=radius, sample=sample) for part in (*seam, luma)]
         self._last_frame = luma[-1:]
-        shifts = ops.cumulative_shift(motion)
+        shifts = ops.cumulative_shift(torch.cat(motion))
         return shifts[1:] + self._shifts[-1][-1] if self._shifts else shifts
 
     def _make_room(self, luma: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from lbp_torch.media.frames import FrameBatch
 from lbp_torch.media.geometry import Geometry
-from lbp_torch.ops import block_sum
+from lbp_torch.ops import cell_means
 from lbp_torch.results import MIN_VIDEO_FRAMES
 
 WINDOW_FRAMES = 48
@@ -62,7 +62,8 @@ class WindowCutter:
         if not batch.continues:
             yield from self.finish()
         self._geometry = batch.geometry
-        reduced = _reduce(batch.luma, self._reduction)
+        factor = self._reduction
+        reduced = cell_means(batch.luma, cell_size=factor) if factor > 1 else batch.luma
         if min(reduced.shape[1:]) < _LEAST_SIDE:
             return
         for index, (picture, seconds) in enumerate(zip(reduced, batch.seconds, strict=True)):
@@ -108,12 +109,3 @@ class WindowCutter:
             geometry=self._geometry,
             reduction=self._reduction,
         )
-
-
-def _reduce(luma: Tensor, factor: int) -> Tensor:
-    if factor == 1:
-        return luma
-    wide = torch.int16 if factor <= 11 else torch.int32
-    sums = torch.stack([block_sum(frame.to(wide), block_size=factor) for frame in luma])
-    # Exact, and faster than integer division; the quarter keeps devices' rounding off the steps.
-    return sums.float().add_(factor**2 // 2 + 0.25).div_(factor**2).to(torch.uint8)

@@ -203,10 +203,15 @@ def _against_rivals(
     sources = link.sources(frames)
     first = int(sources.min()) - _RIVAL_REACH
     around = history.marks(history.span(first, int(sources.max()) + _RIVAL_REACH + 1))
-    mine = _unit(own[:, inside])
+    places = inside.flatten().nonzero()[:, 0]
+    mine = _unit(own.flatten(1).index_select(1, places))
+
+    def region(marks: Tensor, dx: int, dy: int) -> Tensor:
+        return _unit(shifted(marks, dx, dy).flatten(1).index_select(1, places))
+
     steps = history.span(-_RIVAL_REACH, _RIVAL_REACH + 1)
     others = sources[:, None] + steps
-    pairs = (mine @ _unit(shifted(around, link.dx, link.dy)[:, inside]).T).gather(1, others - first)
+    pairs = (mine @ region(around, link.dx, link.dy).T).gather(1, others - first)
     true = pairs[:, _RIVAL_REACH]
     # A second difference shares frames with the next one, so neighbours say nothing new.
     counted = (steps.abs() > 1) & ((others - frames[:, None]).abs() >= _LEAST_GAP)
@@ -222,8 +227,8 @@ def _against_rivals(
             share = 1 - step / link.offset
             if step and abs(link.offset - step) >= _LEAST_GAP:
                 dx, dy = round(link.dx * share), round(link.dy * share)
-                theirs = shifted(around[sources + step - first], dx, dy)[:, inside]
-                best = max(best, float((mine * _unit(theirs)).sum()))
+                theirs = region(around.index_select(0, sources + step - first), dx, dy)
+                best = max(best, float(mine.flatten() @ theirs.flatten()))
     return z, max(float(true.sum()), 1e-3), best
 
 

@@ -51,4 +51,6 @@ def face_network(device: torch.device) -> Any:
     from facenet_pytorch import MTCNN  # slow to import
 
     with torch.random.fork_rng(devices=[]):  # leave the caller's random stream alone
-        return MTCNN(min_face_size=_NETWORK_FACE, thresholds=[0.7, 0.8, 0.8], device=device).eval()
+        network = MTCNN(min_face_size=_NETWORK_FACE, thresholds=[0.7, 0.8, 0.8], device=device)
+    # A CPU pools far faster with the channels innermost.
+    return network.eval().to(memory_format=torch.channels_last)
