@@ -15,7 +15,7 @@ FILL_NAMES = ("frozen", "nearest", "exemplar", "diffusion", "flow", "learned")
 EDIT_NAMES = ("copy", "copy-moved", "copy-backwards", "repeat", "loop", "freeze", "jump")
 LOOKALIKE_NAMES = (
     *("higher-rate", "telecine", "variable-rate", "title-cards", "still-scene", "shot-cuts"),
-    *("damage", "blinking-light", "fan", "clock", "key-frames"),
+    *("damage", "blinking-light", "fan", "clock", "key-frames", "patrol"),
 )
 _LEAST_FACE_SIDE = 4
 

@@ -9,6 +9,7 @@ import pytest
 import torch
 from clips import REGION, tripod, write_video
 from PIL import Image
+from skimage import data
 
 import lbp_torch
 from lbp_torch import ops
@@ -116,6 +117,17 @@ def test_a_fan_is_periodic_even_if_seen_for_under_two_turns(count):
     frames = np.array([cv2.GaussianBlur(frame, (0, 0), 1.2) for frame in frames])
     result = analyze(frames)
     assert not result.findings and "periodic" in {note.kind for note in result.notes}
+
+
+@pytest.mark.parametrize("period", [48, 110])
+def test_a_sweeping_camera_is_periodic_but_a_cut_back_in_its_sweep_is_found(period):
+    rng, scene = np.random.default_rng(0), cv2.GaussianBlur(data.camera(), (0, 0), 2) * 0.4 + 60
+    places = (60 + 30 * np.sin(2 * np.pi * np.arange(120) / period)).round().astype(int)
+    frames = np.stack([scene[40:232, x : x + 256] for x in places])
+    frames = (frames + rng.normal(0, 0.7, frames.shape)).round().astype("u1")
+    result = analyze(frames)
+    assert not result.findings and "periodic" in {note.kind for note in result.notes}
+    assert analyze(frames[[*range(60), *range(8, 40)]]).findings
 
 
 def test_batch_size_and_device_do_not_change_the_result(device):

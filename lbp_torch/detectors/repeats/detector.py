@@ -106,6 +106,6 @@ def _note(run: Run) -> Note:
         end_seconds=run.closing.seconds[1],
         text=(
             f"Motion in the {width}x{height} region at {x},{y} repeats with no seam and no "
-            "repeated noise, as that of a fan or a lamp does."
+            "repeated noise, as that of a fan, a lamp or a sweeping camera does."
         ),
     )

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from lbp_torch import ops
 from lbp_torch.detectors.repeats.candidates import Guess, Link
 from lbp_torch.detectors.repeats.history import BLOCK_CELLS, TILE_CELLS, History, shifted
 
@@ -14,6 +15,7 @@ _MOST_ADJUSTMENTS = (30.0, 0.15 * 64, 1.0, 1.0)
 _PLAINLY_DIFFERENT = 0.1
 _NOISE_LEVELS = (0.7, 2.5)
 _SAME_LEVELS = 8
+_TURNING_SHARE = 0.4
 _END_SEARCH = 20
 _SEAM_CONTEXT, _SEAM_SLACK = 8, 1
 _SEAM_FLOOR_LEVELS = (0.15, 0.4)
@@ -108,6 +110,22 @@ def moving_blocks(history: History, frames: Tensor) -> Tensor:
     change, steps = change / noisier, steps / noisier
     moving = (change > _NOISE_LEVELS[1]) | ((change > _NOISE_LEVELS[0]) & (steps > 2))
     return moving.sum(0) >= 3
+
+
+def view_moves(history: History, frames: Tensor) -> bool:
+    """Whether the best-textured blocks shift together by a cell or more, as when a camera turns."""
+    cells = history.recent_cells(frames).round().byte()
+    for step in (2, 5, len(frames) // 2):
+        for pair in cells[::step].unfold(0, 2, 1).permute(0, 3, 1, 2)[:: max(1, 8 // step)]:
+            across = ops.block_distance(pair[1:], pair[1:].roll(1, 2))
+            down = ops.block_distance(pair[1:], pair[1:].roll(1, 1))
+            texture = torch.minimum(across, down).flatten()
+            best = texture.topk(len(texture) // 3).indices
+            vectors = ops.block_motion(pair, block_size=BLOCK_CELLS).flatten(1, 2)[:, best]
+            mode = ops.mode_vector(vectors)
+            if mode.any() and (vectors == mode).all(2).float().mean() > _TURNING_SHARE:
+                return True
+    return False
 
 
 def same_everywhere(history: History, link: Link, frames: Tensor) -> bool:

@@ -18,7 +18,7 @@ _SHORT_VIDEO_FRAMES = 300
 _PER_E_FOLD_OF_LENGTH = 0.8
 _LONGEST_PAUSE_FRAMES = 64
 _MOST_OF_PICTURE = 0.5
-_CLEAR_SEAM, _NO_SEAM = 2.0, 1.3
+_CLEAR_SEAM, _FAINT_SEAM, _NO_SEAM = 2.0, 1.5, 1.3
 _TELLING_RATIO = 2.5
 
 
@@ -87,13 +87,21 @@ class Run:
     def is_edit(self) -> bool:
         """Whether it shows what no machine's motion does: repeated noise, a seam or a dead stop."""
         seam = max(self.opening.seams.first, self.closing.seams.last)
-        if self._recurs and not self.whole_picture and (self.is_endless or not self.is_loop):
-            return self.noise_repeats  # a counter or an animated overlay has seams of its own
         if not self.is_cyclic:
             seam = max(seam, self.opening.seams.source_of_first, self.closing.seams.source_of_last)
-        # Something that recurs stops dead whenever a passer-by hides it.
-        abrupt = (self.opening.abrupt or self.closing.abrupt) and not self._recurs
-        return self.noise_repeats or seam >= _CLEAR_SEAM or abrupt
+        # Under a camera that sweeps to and fro, faint scenery passes for noise.
+        noise = self.noise_repeats and (seam > _FAINT_SEAM or not self._view_moves)
+        if self._recurs and not self.whole_picture and (self.is_endless or not self.is_loop):
+            return noise  # a counter or an animated overlay has seams of its own
+        # Something that recurs stops dead whenever a passer-by hides it; a sweep, when it turns.
+        natural_stop = self._recurs or (self._view_moves and self.link.moved)
+        abrupt = (self.opening.abrupt or self.closing.abrupt) and not natural_stop
+        return noise or seam >= _CLEAR_SEAM or abrupt
+
+    @property
+    def is_mechanical(self) -> bool:
+        """Whether a machine could have made it: one in view, or the motor that turns the camera."""
+        return (self.is_cyclic or self._view_moves) and not self.is_edit
 
     @property
     def is_cyclic(self) -> bool:
@@ -117,6 +125,10 @@ class Run:
     @property
     def _recurs(self) -> bool:
         return any(match.recurs for match in self.matches)
+
+    @property
+    def _view_moves(self) -> bool:
+        return any(match.view_moves for match in self.matches)
 
     def shares_place(self, other: "Run") -> bool:
         if self.geometry != other.geometry:

@@ -181,7 +181,7 @@ class RepeatSearch:
 
     def _close(self, runs: list[Run]) -> None:
         for run in runs:
-            kept = self._cycles if run.is_cyclic and not run.is_edit else self._runs
+            kept = self._cycles if run.is_mechanical else self._runs
             kept.append(run)
             if len(kept) > _MOST_RUNS:
                 del kept[min(range(len(kept)), key=lambda index: kept[index].strength)]

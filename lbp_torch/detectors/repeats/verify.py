@@ -23,6 +23,7 @@ from lbp_torch.detectors.repeats.pictures import (
     same_everywhere,
     seams,
     settle_ends,
+    view_moves,
 )
 
 MARGIN_FRAMES = 24
@@ -53,7 +54,8 @@ class Match:
     strength: float
     """Roughly, standard deviations above chance, less what a natural likeness could explain."""
     noise_repeats: bool
-    """It holds away from any motion, where only noise can agree."""
+    """It holds away from any motion, where only noise can agree unless the whole view moves."""
+    view_moves: bool
     recurs: bool
     """The region repeats at other lags too, as a machine or a loop does."""
     whole_picture: bool
@@ -137,6 +139,7 @@ def verify(history: History, guess: Guess, start: int, least: float) -> Match | 
         tiles=tiles,
         strength=strength,
         noise_repeats=noise > _LEAST_NOISE_STRENGTH,
+        view_moves=view_moves(history, frames),
         recurs=recurs,
         whole_picture=whole_picture,
         from_start=min(link.source(first), link.source(last)) < history.start + CHUNK_FRAMES,

@@ -35,13 +35,13 @@ class Lanes(types.Type):
     def __init__(self, dtype: Any, count: int) -> None:
         self.dtype, self.count = dtype, count
         self.vector = ir.VectorType(ir.IntType(dtype.bitwidth), count)
-        super().__init__(f"{count} x {dtype}")  # type: ignore[no-untyped-call]
+        super().__init__(f"{count} x {dtype}")
 
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
-        super().__init__(manager, lanes, lanes.vector)
+        super().__init__(manager, lanes, lanes.vector)  # type: ignore[no-untyped-call]
 
 
 def tile_reader(rows: int, columns: int) -> Any:

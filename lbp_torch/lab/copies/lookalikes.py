@@ -117,6 +117,22 @@ def _clock(frames: np.ndarray, rng: Generator) -> np.ndarray:
     return shown
 
 
+def _patrol(frames: np.ndarray, rng: Generator) -> np.ndarray:
+    """A motor sweeps the camera to and fro, exactly alike each time, often over an empty scene."""
+    height, width = frames.shape[1:3]
+    phase = (np.arange(len(frames)) + rng.integers(140)) / (2 * rng.integers(20, 70))
+    steady = 4 * np.abs(phase % 1 - 0.5) - 1
+    sweep = [np.sin(2 * np.pi * phase), steady, (1.6 * steady).clip(-1, 1)][rng.integers(3)]
+    reach = rng.uniform(0.04, 0.12) * width, rng.uniform(-0.1, 0.1) * height * rng.integers(2)
+    scenes = frames if rng.random() < 0.4 else frames[:1].repeat(len(frames), 0)
+    depth, shown = rng.uniform(1, 3), []
+    for scene, (x, y) in zip(scenes, np.outer(sweep, reach), strict=True):
+        view = np.array([[1.25, 0, x - width / 8], [0, 1.25, y - height / 8]])
+        seen = cv2.warpAffine(scene, view, (width, height), flags=cv2.INTER_CUBIC)
+        shown.append(to_bytes(seen + depth * rng.standard_normal((height, width, 1), np.float32)))
+    return np.array(shown)
+
+
 def _damage(path: Path, rng: Generator) -> None:
     """Overwrite parts of a few packets, so that a decoder must conceal them."""
     data = bytearray(path.read_bytes())
@@ -137,4 +153,5 @@ _PICTURES: dict[str, Callable[[np.ndarray, Generator], np.ndarray]] = {
     "blinking-light": _blinking_light,
     "fan": _fan,
     "clock": _clock,
+    "patrol": _patrol,
 }
