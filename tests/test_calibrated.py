@@ -56,10 +56,10 @@ def test_the_default_finds_a_paste_as_one_finding_across_windows(forged, tmp_pat
     assert not result.mask(10).any() and not result.mask(100).any()
 
 
-def test_batch_size_and_device_do_not_change_the_result(forged, device):
-    expected, result = analyze(forged), analyze(forged, batch_size=7, device=device)
-    assert result.score == pytest.approx(expected.score, abs=0 if device == "cpu" else 0.01)
-    assert overlap(result.mask(55), expected.mask(55)) >= (1 if device == "cpu" else 0.97)
+def test_batch_size_does_not_change_the_result(forged):
+    expected, result = analyze(forged), analyze(forged, batch_size=7)
+    assert result.score == expected.score
+    assert overlap(result.mask(55), expected.mask(55)) == 1
 
 
 def test_large_pictures_and_repeated_frames_map_back(forged):

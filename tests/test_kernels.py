@@ -1,8 +1,13 @@
 """Every fused kernel gives exactly what its tensor code gives."""
 
 import ctypes
+import importlib.util
 import mmap
+import os
+import subprocess
 import sys
+from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,7 +15,8 @@ import torch
 
 from lbp_torch import ops
 from lbp_torch.detectors.removal.statistics import measure
-from lbp_torch.kernels import cpu, tensor_code_only
+from lbp_torch.gpu_check import KERNEL_TRIALS
+from lbp_torch.kernels import adopted, cpu, tensor_code_only
 
 
 def whole_numbers(*shape, reach):
@@ -81,6 +87,33 @@ def test_a_cpu_kernel_equals_the_tensor_code(name, monkeypatch):
                 torch.testing.assert_close(result, call(frames), rtol=0, atol=0)
             assert len(answers) == calls
     assert any(answer is not NotImplemented for answer in answers)
+
+
+@pytest.mark.parametrize("name", KERNEL_TRIALS)
+def test_a_cuda_kernel_equals_the_cpu(name, monkeypatch):
+    if not torch.cuda.is_available():
+        pytest.skip("no CUDA GPU")
+    kernel, gpu = getattr(import_module("lbp_torch.kernels.cuda"), name), torch.device("cuda", 0)
+    monkeypatch.setitem(adopted, gpu, {name: kernel})
+    for frames in samples():
+        for call in CALLS[name]:
+            assert torch.equal(call(frames.to(gpu)).cpu(), call(frames))
+
+
+@pytest.mark.parametrize("check", ["interpret", "compile"])
+def test_triton_kernels_without_a_gpu(check, tmp_path):
+    if not importlib.util.find_spec("triton"):
+        pytest.skip("Triton is not installed")
+    # Triton chooses its interpreter as it is imported, so each check needs a process.
+    settings = {
+        "TRITON_INTERPRET": str(int(check == "interpret")),
+        "TRITON_CACHE_DIR": str(tmp_path),
+    }
+    script = Path(__file__).with_name("triton_without_gpu.py")
+    done = subprocess.run(
+        [sys.executable, script, check], env=os.environ | settings, capture_output=True, text=True
+    )
+    assert done.stdout.split() == list(KERNEL_TRIALS), done.stderr
 
 
 def test_the_removal_statistics_do_not_depend_on_the_kernels():

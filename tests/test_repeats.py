@@ -130,10 +130,10 @@ def test_a_sweeping_camera_is_periodic_but_a_cut_back_in_its_sweep_is_found(peri
     assert analyze(frames[[*range(60), *range(8, 40)]]).findings
 
 
-def test_batch_size_and_device_do_not_change_the_result(device):
+def test_batch_size_does_not_change_the_result():
     frames = tripod(90, walker=True)
     frames[50:80][:, *REGION] = frames[5:35][:, *REGION]
-    expected, result = analyze(frames), analyze(frames, batch_size=5, device=device)
+    expected, result = analyze(frames), analyze(frames, batch_size=5)
     assert expected.findings and result.findings == expected.findings
 
 

@@ -29,9 +29,9 @@ def boxes(count):
     return [(FACE[0] + 210 * index, *FACE[1:]) for index in range(count)]
 
 
-def test_the_odd_face_is_named(device):
-    assert analyze(group(4), device=device).verdict == "no_evidence"
-    result = analyze(group(4, foreign=2), device=device)
+def test_the_odd_face_is_named():
+    assert analyze(group(4)).verdict == "no_evidence"
+    result = analyze(group(4, foreign=2))
     (finding,) = result.findings
     assert (result.media, result.frames, finding.kind, len(finding.faces)) == (
         "image",

@@ -10,6 +10,9 @@ import psutil
 
 WORKER_BYTES = 2 * 2**30
 WORKERS_PER_GPU = 16
+NVDEC_STREAMS = (
+    8  # per GPU, of which an H100 has seven engines; its other workers decode on the CPU
+)
 GPU_BYTES_PER_WORKER = 3 * 2**30
 _CGROUPS = Path("/sys/fs/cgroup")
 

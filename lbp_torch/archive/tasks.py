@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from lbp_torch.archive.discovery import Stamp
-from lbp_torch.archive.resources import GPU_BYTES_PER_WORKER, WORKERS_PER_GPU
+from lbp_torch.archive.resources import GPU_BYTES_PER_WORKER, NVDEC_STREAMS, WORKERS_PER_GPU
 from lbp_torch.archive.store import Analysis
 from lbp_torch.archive.worker import NoRoomError, Progress
 from lbp_torch.provenance import recipe_of
@@ -65,6 +65,7 @@ class Setup:
     recipe: str
     may_decline: bool
     """The number of workers was not the user's choice, so a full GPU may turn some away."""
+    nvdec_streams: int = NVDEC_STREAMS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,18 +103,24 @@ class Analyse:
 def _analyzer(setup: Setup, seat: int) -> "Analyzer":
     import torch
 
-    from lbp_torch.analysis import Analyzer, pick_device
+    from lbp_torch.analysis import Analyzer
+    from lbp_torch.devices import pick_device
 
-    device = pick_device(setup.device)
+    device, turn = pick_device(setup.device), 0
     if device.type == "cuda":
-        gpus = range(torch.cuda.device_count()) if device.index is None else [device.index]
+        gpus = [device.index] if ":" in setup.device else range(torch.cuda.device_count())
         turn, place = divmod(seat, len(gpus))
         device = torch.device("cuda", gpus[place])
         room = torch.cuda.get_device_properties(device).total_memory // GPU_BYTES_PER_WORKER
         if setup.may_decline and turn >= max(1, min(room, WORKERS_PER_GPU)):
             raise NoRoomError
         torch.cuda.set_device(device)
-    analyzer = Analyzer(setup.settings, device=device)
+    analyzer = Analyzer(
+        setup.settings,
+        device=device,
+        nvdec=turn < setup.nvdec_streams,
+        or_cpu=setup.device == "auto",
+    )
     if recipe_of(analyzer.provenance) != setup.recipe:
         raise SettingsError(
             "a worker has another version, model or ignore mask than the scan started with"
@@ -121,7 +128,7 @@ def _analyzer(setup: Setup, seat: int) -> "Analyzer":
     if analyzer.resources.splice_model:
         from lbp_torch.detectors.splice.faces import face_network
 
-        face_network(device)
+        face_network(analyzer.device)
     return analyzer
 
 

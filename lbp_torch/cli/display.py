@@ -1,6 +1,7 @@
 """A scan's progress and closing lines."""
 
 import time
+from collections import Counter
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from lbp_torch.results import Verdict
 from lbp_torch.settings import Settings
 from lbp_torch.wording import outcome, printable, where_or_why
 
-_TABLE_ROWS = 20
+_TABLE_ROWS, _FALLBACKS = 20, 5
 _PIPE_WIDTH = 160
 _LOG_EVERY_SECONDS = 60
 
@@ -34,6 +35,8 @@ class ScanDisplay:
 
     def __init__(self) -> None:
         self._log = plain_console(stderr=True)
+        self.fallbacks: Counter[str] = Counter()
+        """Why the CPU stood in for a GPU, and for how many files."""
         self._started = self._logged = time.monotonic()
         self.bar = Progress(
             TextColumn("{task.description}", markup=False),
@@ -45,6 +48,8 @@ class ScanDisplay:
         self._task = self.bar.add_task("Looking for files", total=None)
 
     def finished(self, path: Path, record: dict[str, Any], tally: Tally) -> None:
+        if why := record["provenance"].get("fallback"):
+            self.fallbacks[why] += 1
         self._show(tally, f": {printable(str(path))}: {outcome(record)}")
 
     def tick(self, tally: Tally) -> None:
@@ -62,7 +67,7 @@ class ScanDisplay:
             self._log.print(line + news, soft_wrap=True)
 
 
-def print_summary(store: Store, tally: Tally, settings: Settings) -> None:
+def print_summary(store: Store, tally: Tally, settings: Settings, fallbacks: Counter[str]) -> None:
     console, totals = plain_console(), totals_of(store)
     worst = [file.record for file in store.listed(urgent=_TABLE_ROWS + 1)]
     if worst:
@@ -83,6 +88,10 @@ def print_summary(store: Store, tally: Tally, settings: Settings) -> None:
         f"known; {totals['ignored']} other file(s) ignored{excluded}",
         "Verdicts: " + ", ".join(f"{n} {name}" for name, n in totals["verdict"].items()),
         "Statuses: " + ", ".join(f"{n} {name}" for name, n in totals["status"].items()),
+        *(
+            f"GPU:      {n} file(s): {printable(why)}"
+            for why, n in fallbacks.most_common(_FALLBACKS)
+        ),
         f"Results:  {folder} (results.jsonl, summary.csv, totals.json)",
     ]
     if totals["complete"]:

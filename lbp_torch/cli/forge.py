@@ -73,9 +73,9 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _forge_photos(options: argparse.Namespace) -> int:
-    from lbp_torch.analysis import pick_device
     from lbp_torch.archive.discovery import media_in
     from lbp_torch.detectors.splice.model import load_splice_model
+    from lbp_torch.devices import pick_device
     from lbp_torch.lab.splices.forge import forge_photos
     from lbp_torch.media.still import is_still
     from lbp_torch.model_paths import model_folder
@@ -108,9 +108,9 @@ def _forge_photos(options: argparse.Namespace) -> int:
 
 
 def _forge_videos(options: argparse.Namespace) -> int:
-    from lbp_torch.analysis import pick_device
     from lbp_torch.archive.discovery import media_in
     from lbp_torch.detectors.removal.model import load_model
+    from lbp_torch.devices import pick_device
     from lbp_torch.lab.dataset import scene_of
     from lbp_torch.lab.forge import Order, forge_source
     from lbp_torch.lab.regions import read_silhouettes

@@ -12,6 +12,7 @@ from pathlib import Path
 from lbp_torch.archive.discovery import Walker, read_file_list
 from lbp_torch.archive.output import own_paths, totals_of, write_results
 from lbp_torch.archive.pool import Pool, Seat
+from lbp_torch.archive.resources import NVDEC_STREAMS, WORKERS_PER_GPU
 from lbp_torch.archive.scanner import Scanner
 from lbp_torch.archive.store import open_store
 from lbp_torch.archive.tasks import Setup
@@ -96,6 +97,14 @@ def add_parser(add: AddParser) -> None:
         metavar="N",
         help="processes; default: what cores, memory and GPUs allow",
     )
+    option(
+        "--nvdec-streams",
+        type=int,
+        choices=range(WORKERS_PER_GPU + 1),
+        default=NVDEC_STREAMS,
+        metavar="N",
+        help="workers per GPU that decode on it, or 0; default: %(default)s",
+    )
     option("--ray", metavar="ADDRESS", help="work on a Ray cluster; local starts one here")
     option(
         "--stall-seconds",
@@ -121,7 +130,11 @@ def run(options: argparse.Namespace) -> int:
     settings = _checked_settings(options)
     faces, recipe = given_faces(options), recipe_of(provenance_of(settings))
     setup = Setup(
-        settings=settings, device=options.device, recipe=recipe, may_decline=options.workers is None
+        settings=settings,
+        device=options.device,
+        recipe=recipe,
+        may_decline=options.workers is None,
+        nvdec_streams=options.nvdec_streams,
     )
     walker = Walker(include=options.include, exclude=options.exclude, skip=own_paths(options.out))
     named = [path for path in options.paths if path != _STANDARD_INPUT]
@@ -147,7 +160,7 @@ def run(options: argparse.Namespace) -> int:
         # With Ray, the pictures are drawn here: the output folder need not be shared.
         with Pool(partial(local_workers, None)) if options.ray else nullcontext(pool) as painters:
             build_report(store, painters, only_if_changed=True)
-        print_summary(store, scanner.tally, settings)
+        print_summary(store, scanner.tally, settings, display.fallbacks)
         totals = totals_of(store)
     if any(count for status, count in totals["status"].items() if status.is_fault):
         return 3

@@ -130,13 +130,13 @@ def evidence_map(shares: Tensor, frame: int, cell_size: int, geometry: Geometry)
             (geometry.stored_height, geometry.stored_width), shares.shape, strict=True
         )
     )
-    values = (255 * shares.cpu()).round().byte()[y][:, x]
+    values = (255 * shares).round().byte()[y][:, x]
     return EvidenceMap(frame=frame, values=small.to_display(values).numpy())
 
 
 def ignored_cells(ignore: Tensor, geometry: Geometry, shifts: Tensor, cell_size: int) -> Tensor:
     """Mark the cells that touch an ignore mask, in frames aligned by ``(T, 2)`` shifts."""
-    stored = geometry.to_stored(ignore).to(shifts.device, torch.uint8)
+    stored = geometry.to_stored(ignore).byte()
     distinct, which = shifts.unique(dim=0, return_inverse=True)
     clear = torch.zeros_like(stored)[None]
     touched = [

@@ -15,6 +15,8 @@ class Report:
     notes: list[Note] = field(default_factory=list)
     masks: list[MaskSource] = field(default_factory=list)
     scores: ScoreTrack = field(default_factory=ScoreTrack)
+    needs_cpu: bool = False
+    """The verdict accuses, or is too close to trust to a GPU's rounding."""
 
 
 class Detector(Protocol):

@@ -2,19 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
+import torch
 from torch import Tensor
 
 from lbp_torch.detectors.protocol import Detector
 from lbp_torch.detectors.removal.calibrated import CalibratedDetector
-from lbp_torch.detectors.removal.model import RemovalModel
+from lbp_torch.detectors.removal.model import RemovalModel, load_model
 from lbp_torch.detectors.removal.paper import PaperDetector
 from lbp_torch.detectors.repeats.detector import RepeatDetector
 from lbp_torch.detectors.repeats.search import RepeatSearch
 from lbp_torch.detectors.splice.detector import SpliceDetector
-from lbp_torch.detectors.splice.model import SpliceModel
+from lbp_torch.detectors.splice.model import SpliceModel, load_splice_model
+from lbp_torch.media.mask_image import read_mask
+from lbp_torch.model_paths import models_used
 from lbp_torch.results import Box
-from lbp_torch.settings import Settings
+from lbp_torch.settings import Settings, SettingsError
 
 PHOTO_DETECTORS = ("splice",)
 
@@ -27,6 +31,26 @@ class Resources:
     ignore: Tensor | None
     removal_model: RemovalModel | None
     splice_model: SpliceModel | None
+
+
+def load_resources(settings: Settings, device: torch.device) -> Resources:
+    mask, models = settings.ignore_mask, models_used(settings)
+    return Resources(
+        settings=settings,
+        ignore=None if mask is None else _read_ignore_mask(Path(mask)),
+        removal_model=load_model(models["removal"], device) if "removal" in models else None,
+        splice_model=load_splice_model(models["splice"], device) if "splice" in models else None,
+    )
+
+
+def _read_ignore_mask(path: Path) -> Tensor:
+    ignore = read_mask(path)
+    if ignore.all() or not ignore.any():
+        raise SettingsError(
+            f"the mask {path} marks {'everything' if ignore.any() else 'nothing'}: paint what "
+            "to ignore white, on black or on a transparent background"
+        )
+    return ignore
 
 
 def _removal(resources: Resources) -> Detector:

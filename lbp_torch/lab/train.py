@@ -17,10 +17,10 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from lbp_torch._version import __version__
-from lbp_torch.analysis import pick_device
 from lbp_torch.detectors.removal.model import Fold, RemovalModel
 from lbp_torch.detectors.removal.network import RemovalNetwork
 from lbp_torch.detectors.removal.regions import sustained
+from lbp_torch.devices import pick_device
 from lbp_torch.lab.dataset import read_dataset, split_scenes
 from lbp_torch.lab.example_store import Entry, store_examples
 from lbp_torch.lab.examples import Example

@@ -14,6 +14,7 @@ from lbp_torch.lab.camera import is_still
 from lbp_torch.lab.dataset import Clip
 from lbp_torch.lab.video import read_clip
 from lbp_torch.media.pyav_reader import PyAVReader
+from lbp_torch.one_pass import one_pass
 from lbp_torch.results import Result, Verdict
 from lbp_torch.settings import Settings
 
@@ -56,7 +57,8 @@ def run_trials(
         )
 
     results = [
-        analyzer.read(PyAVReader(clip.path), detectors={"removal": detector(m)}) for m in methods
+        one_pass(PyAVReader(clip.path), {"removal": detector(m)}, device=analyzer.device).result
+        for m in methods
     ]
     first, camera = results[0], clip.details.get("camera")
     if not first.frames:

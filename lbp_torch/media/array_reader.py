@@ -53,8 +53,12 @@ class ArrayReader:
             height, width, channels = picture.shape
             yield Frame(
                 luma=picture[..., 0] if channels == 1 else rgb_to_luma(picture),
-                colour=partial(picture.expand, -1, -1, 3),
+                colour=partial(_colour, picture),
                 still=self.log.media == "image",
                 seconds=round(index / self._rate, 6),
                 geometry=Geometry.plain(width, height),
             )
+
+
+def _colour(picture: Tensor) -> Tensor:
+    return picture.cpu().expand(-1, -1, 3)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import av
+from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 from av.stream import Disposition
 from av.video.stream import VideoStream
@@ -28,7 +29,7 @@ _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf", "svg_pipe"}
 
 
 @contextmanager
-def open_container(path: Path) -> Iterator[InputContainer]:
+def open_container(path: Path, accelerator: HWAccel | None = None) -> Iterator[InputContainer]:
     """Open a file by its content alone. Raises ``MediaError`` with the cause."""
     try:
         if not stat.S_ISREG(path.stat().st_mode):
@@ -45,7 +46,13 @@ def open_container(path: Path) -> Iterator[InputContainer]:
             raise MediaError("It is a playlist, not a video. The files it names were not opened.")
         file.seek(0)
         try:
-            container = av.open(file, "r", container_options=_OPTIONS, metadata_errors="replace")
+            container = av.open(
+                file,
+                "r",
+                container_options=_OPTIONS,
+                metadata_errors="replace",
+                hwaccel=accelerator,
+            )
         except (av.FFmpegError, OSError) as error:
             raise MediaError(_diagnose(head, error.strerror)) from error
         with container:

@@ -10,11 +10,11 @@ from torch import Tensor
 from lbp_torch.media.geometry import Geometry
 from lbp_torch.results import Status
 
-_BATCH_PIXELS = {"cpu": 17_000_000, "cuda": 128_000_000}
+_BATCH_PIXELS = {"cpu": 17_000_000, "cuda": 2**26}  # pinned memory comes in powers of two
 _MAX_BATCH_FRAMES = 64
 
 Colour = Callable[[], Tensor]
-"""Makes a frame's upright ``(H, W, 3)`` uint8 RGB picture. Few frames are ever asked for it."""
+"""Makes a frame's upright ``(H, W, 3)`` uint8 RGB, on the CPU. Few frames are ever asked for it."""
 
 
 class MediaError(Exception):
@@ -96,7 +96,7 @@ def batches(
 
     def flush() -> FrameBatch:
         return FrameBatch(
-            luma=torch.stack([frame.luma for frame in held]).to(device),
+            luma=_stack([frame.luma for frame in held], device),
             colours=[frame.colour for frame in held],
             still=held[0].still,
             start_frame=start,
@@ -117,3 +117,14 @@ def batches(
             held.append(frame)
     if held:
         yield flush()
+
+
+def _stack(planes: list[Tensor], device: torch.device) -> Tensor:
+    if planes[0].is_cuda:
+        torch.cuda.synchronize(planes[0].device)  # a hardware decoder writes unknown to PyTorch
+    elif device.type == "cuda":
+        # PyTorch recycles the buffer, and only once the upload is over.
+        shape = (len(planes), *planes[0].shape)
+        pinned = torch.empty(shape, dtype=torch.uint8, pin_memory=True)
+        return torch.stack(planes, out=pinned).to(device, non_blocking=True)
+    return torch.stack(planes).to(device)

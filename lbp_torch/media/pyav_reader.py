@@ -2,7 +2,7 @@
 
 import logging
 import struct
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
@@ -12,13 +12,14 @@ import av
 import av.logging
 import numpy as np
 import torch
+from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 from av.video.stream import VideoStream
 from torch import Tensor
 from torch.utils.dlpack import from_dlpack
 
 from lbp_torch.media.container import facts_of, open_container, video_stream, video_streams
-from lbp_torch.media.frames import Frame, MediaError, ReadLog
+from lbp_torch.media.frames import Colour, Frame, MediaError, ReadLog
 from lbp_torch.media.geometry import Geometry
 from lbp_torch.results import Status
 
@@ -28,23 +29,24 @@ _CLOCK_RESET_SECONDS = 1.0
 
 
 class PyAVReader:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, accelerator: HWAccel | None = None) -> None:
         self.log = ReadLog(decoder=f"pyav {av.__version__}")
-        self._path = path
+        self.codec = ""
+        self._path, self._accelerator = path, accelerator
 
     def frames(self) -> Iterator[Frame]:
         return (frame for frame, _ in self.pictures())
 
-    def pictures(self) -> Iterator[tuple[Frame, av.VideoFrame]]:
+    def pictures(self) -> Generator[tuple[Frame, av.VideoFrame], None, None]:
         """Yield each frame together with the decoder's full-colour picture."""
-        with open_container(self._path) as container:
+        with open_container(self._path, self._accelerator) as container:
             stream = video_stream(container)
             # Frame threading loses frames of truncated files.
             stream.codec_context.thread_count = 1
             _check_size(stream.codec_context.width, stream.codec_context.height)
             if container.duration:
                 self.log.expected_seconds = container.duration / av.time_base
-            self.log.facts = facts_of(container, stream)
+            self.codec, self.log.facts = stream.codec.canonical_name, facts_of(container, stream)
             clock = _Clock(stream)
             geometry, count = None, 0
             for picture, damaged in self._decode(container, stream):
@@ -59,9 +61,10 @@ class PyAVReader:
                         picture.best_effort_timestamp * stream.time_base
                     )
                 count += 1
+                luma, colour = self._pixels(picture, geometry)
                 frame = Frame(
-                    luma=_luma(picture),
-                    colour=partial(_colour, picture, geometry),
+                    luma=luma,
+                    colour=colour,
                     seconds=clock.seconds(picture),
                     geometry=geometry,
                     fault="damage" if damaged else None,
@@ -73,6 +76,9 @@ class PyAVReader:
                 self.log.problems.append(
                     f"The file holds {others + 1} video streams; only the largest was examined."
                 )
+
+    def _pixels(self, picture: av.VideoFrame, geometry: Geometry) -> tuple[Tensor, Colour]:
+        return _luma(picture), partial(colour_of, picture, geometry)
 
     def _decode(
         self, container: InputContainer, stream: VideoStream
@@ -173,8 +179,8 @@ class _Clock:
         return round(now, 6)
 
 
-def _colour(picture: av.VideoFrame, geometry: Geometry) -> Tensor:
-    rgb = torch.from_numpy(picture.to_ndarray(format="rgb24"))
+def colour_of(picture: av.VideoFrame, geometry: Geometry) -> Tensor:
+    rgb = torch.from_numpy(picture.to_ndarray(format="rgb24", threads=1))
     return (
         rgb
         if geometry == Geometry.plain(picture.width, picture.height)
@@ -188,7 +194,7 @@ def _luma(picture: av.VideoFrame) -> Tensor:
     own_plane = first.plane == 0 and all(other.plane != 0 for other in rest)
     plain = layout.name.startswith(("yuv", "gray", "nv")) and not layout.is_big_endian
     if not (own_plane and plain and 8 <= first.bits <= 16 and not layout.name.startswith("grayf")):
-        return _luma(picture.reformat(format="gray"))
+        return _luma(picture.reformat(format="gray", threads=1))
     plane = picture.planes[0]
     if first.bits == 8 and plane.line_size > 0:
         return from_dlpack(plane.__dlpack__())  # a view, which its batch will copy

@@ -17,6 +17,7 @@ from lbp_torch.media.frames import FrameBatch
 from lbp_torch.results import DetectorResult, Finding, Note, Verdict
 
 _MIN_COVERAGE = 0.4
+_CLOSE_COVERAGE, _CLOSE_STRENGTH = 0.01, 0.1  # far more than a GPU's rounding should move them
 _WEAK_REGIONS_LISTED = 10
 # In frames. A picture held for longer is a freeze, in which there is nothing to compare.
 _LONGEST_LIVE_HOLD = 30
@@ -64,6 +65,11 @@ class CalibratedDetector:
                 f"{len(weak)} region(s) would be suspect in a two-second clip, but chance gives "
                 "as much in a video of this length. The notes list the strongest."
             )
+        weakest = threshold(self._model.tail, 1, self._sensitivity)
+        close_call = abs(coverage - _MIN_COVERAGE) < _CLOSE_COVERAGE or any(
+            abs(self._tracker.strengths.peak - level) < _CLOSE_STRENGTH
+            for level in (least, weakest)
+        )
         scores = self._tracker.strengths.mapped(self._score)
         outcome = DetectorResult(
             verdict=verdict,
@@ -77,6 +83,7 @@ class CalibratedDetector:
             notes=[_note(track) for track in weak[:_WEAK_REGIONS_LISTED]],
             masks=[masks for track in tracks for masks in track.masks],
             scores=scores,
+            needs_cpu=close_call or verdict == Verdict.SUSPECT,
         )
 
     def _score(self, strength: float) -> float:
@@ -85,8 +92,8 @@ class CalibratedDetector:
 
     def _examine(self, window: Window) -> None:
         statistics = measure(window.luma)
-        logits = self._model.logits(statistics)[window.overlap : len(window.luma)]
-        lacking = lacking_evidence(statistics)
+        logits = self._model.logits(statistics)[window.overlap : len(window.luma)].cpu()
+        lacking = {cause: blocks.cpu() for cause, blocks in lacking_evidence(statistics).items()}
         if self._ignore is not None:
             unmoved = logits.new_zeros(1, 2, dtype=torch.int64)
             size = BLOCK_SIZE * window.reduction
@@ -94,14 +101,14 @@ class CalibratedDetector:
             logits = logits.masked_fill(ignored, FLOOR)
             lacking = {cause: blocks & ~ignored for cause, blocks in lacking.items()}
             lacking["ignored"] = ignored
-        self._tracker.update(window, logits, coherence(statistics)[window.overlap :])
+        self._tracker.update(window, logits, coherence(statistics)[window.overlap :].cpu())
 
         own = window.showings[window.overlap :]
         self._windows += len(own) / WINDOW_FRAMES if window.continues else 1
         held = [showing.last_frame - showing.first_frame + 1 for showing in own]
         live = sum(min(frames, _LONGEST_LIVE_HOLD) for frames in held)
         self._frames["compression"] += sum(held) - live
-        area = picture_area(statistics)
+        area = picture_area(statistics).cpu()
         shares = {cause: float(blocks[area].float().mean()) for cause, blocks in lacking.items()}
         for cause, share in (shares | {"judged": max(0, 1 - sum(shares.values()))}).items():
             self._frames[cause] += live * share

@@ -1,5 +1,7 @@
 """Where the pixels could not show a removal even if there were one."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -23,11 +25,14 @@ _FLAT_GRADIENT = 30  # as stored: a tenth of a grey level
 
 def lacking_evidence(statistics: Statistics) -> dict[str, Tensor]:
     """Return ``(rows, columns)`` masks, by cause, that do not overlap."""
-    # This undoes count_to_byte.
-    changing = (1 - _named(statistics, "equal_pixels") / 255).square_().mean(0)
-    quiet = changing < _LEAST_CHANGING_SHARE
+    # In whole numbers, so that ties fall the same way on every device.
+    count = len(statistics.frames)
+    changing = (
+        (255 - _named(statistics, "equal_pixels")).int().square_().sum(0)
+    )  # undoes count_to_byte
+    quiet = changing < math.ceil(_LEAST_CHANGING_SHARE * count * 255**2)
     lost = torch.stack([_named(statistics, name) > least for name, least in _LOST.items()]).all(0)
-    return {"compression": quiet, "motion": (lost.float().mean(0) > 0.5) & ~quiet}
+    return {"compression": quiet, "motion": (2 * lost.sum(0) > count) & ~quiet}
 
 
 def coherence(statistics: Statistics) -> Tensor:
@@ -37,7 +42,7 @@ def coherence(statistics: Statistics) -> Tensor:
 
 def picture_area(statistics: Statistics) -> Tensor:
     """Mark the ``(rows, columns)`` blocks that are not in a letterbox's or pillarbox's bars."""
-    flat = _named(statistics, "gradient").float().mean(0) < _FLAT_GRADIENT
+    flat = _named(statistics, "gradient").sum(0) < _FLAT_GRADIENT * len(statistics.frames)
     inside = ~flat.all(0, keepdim=True) & ~flat.all(1, keepdim=True)
     return inside | ~inside.any()
 

@@ -72,18 +72,16 @@ class PaperDetector:
         if segment is None or len(segment.seconds) < MIN_VIDEO_FRAMES:
             return
         maps = segment.maps.finish()
-        judged = maps.judged
+        judged, shifts = maps.judged.cpu(), maps.shifts.cpu()
         if judged.numel() == 0:
             return
         if self._ignore is not None:
-            judged = judged & ~ignored_cells(
-                self._ignore, segment.geometry, maps.shifts, BLOCK_SIZE
-            )
+            judged = judged & ~ignored_cells(self._ignore, segment.geometry, shifts, BLOCK_SIZE)
         self._frames_judged += int(judged.count_nonzero()) / judged[0].numel()
-        flags, shifts = (maps.flags & judged).cpu().numpy(), maps.shifts.cpu().numpy()
+        flags = (maps.flags.cpu() & judged).numpy()
         if not flags.any():
             return
-        self._findings += _findings(segment, flags, maps.too_alike.cpu().numpy(), shifts)
+        self._findings += _findings(segment, flags, maps.too_alike.cpu().numpy(), shifts.numpy())
         self._masks.append(
             CellMasks(
                 flags,
@@ -91,7 +89,7 @@ class PaperDetector:
                 end_frame=segment.start_frame + len(flags) - 1,
                 cell_size=BLOCK_SIZE,
                 geometry=segment.geometry,
-                shifts=shifts,
+                shifts=shifts.numpy(),
             )
         )
 

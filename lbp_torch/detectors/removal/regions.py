@@ -89,7 +89,7 @@ class Tracker:
 
         ends = [(track, track.open_end) for track in self._open]
         for track in self._open:
-            across = float(strengths[0].cpu().numpy()[track.open_end].max())
+            across = float(strengths[0].numpy()[track.open_end].max())
             track.strength, track.open_end = max(track.strength, across), None
         for region, start in _regions(window, logits, strengths, coherence):
             touching = [end is not None and bool((end & start).any()) for _, end in ends]
@@ -120,10 +120,10 @@ def _regions(
     if strengths.max() <= 0:
         return
     # Parts of one object, a block or a few frames apart, are one region.
-    near = ops.dilate(ops.closing((logits > 0) | (strengths > 0))).cpu().numpy()
+    near = ops.dilate(ops.closing((logits > 0) | (strengths > 0))).numpy()
     labels, _ = ndimage.label(ndimage.maximum_filter1d(near, 5, axis=0))
     finer = functional.interpolate(logits[None], scale_factor=_CELLS_PER_BLOCK, mode="bilinear")
-    flagged, peaks = (finer[0] > LEAST_LOG_ODDS).cpu().numpy(), strengths.cpu().numpy()
+    flagged, peaks = (finer[0] > LEAST_LOG_ODDS).numpy(), strengths.numpy()
     cell_size = BLOCK_SIZE * window.reduction // _CELLS_PER_BLOCK
     for label in np.unique(labels[peaks > 0]):
         blocks = labels == label

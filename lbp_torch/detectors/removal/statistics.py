@@ -121,7 +121,9 @@ def _slow_statistics(luma: Tensor, codes: Tensor, flow: Tensor, now: Tensor) -> 
     # T-LBP needs eight frames on each side, which the window's ends borrow from further in.
     temporal = ops.temporal_lbp(luma)
     stability = ops.count_unchanged(temporal)[(now - 8).clamp(0, len(temporal) - 2)]
-    mean = (current.short().sum(0, dtype=torch.int16) / len(now)).round().to(torch.uint8)
+    # A GPU divides by a plain number through its reciprocal, which would round halves differently.
+    total = current.short().sum(0, dtype=torch.int16).float()
+    mean = total.div_(total.new_full((), len(now))).round_().to(torch.uint8)
     return [*values, count_to_byte(stability), _distance(current, mean[None])]
 
 

@@ -60,10 +60,10 @@ class Guess:
 
 def guess_in_place(history: History, start: int) -> list[Guess]:
     """Correlate a chunk's blocks with their own past: all for the near past, some for the far."""
-    frames = history.span(start, start + CHUNK_FRAMES)
+    frames = torch.arange(start, start + CHUNK_FRAMES)
     now = history.block_marks(frames)
     near = max(history.start, start - NEAR_FRAMES)
-    past = history.block_marks(history.span(near, start + CHUNK_FRAMES))
+    past = history.block_marks(torch.arange(near, start + CHUNK_FRAMES))
     scores = _diagonals(now, past, start - near).view(history.rows, history.columns, -1)
     fours = functional.avg_pool2d(scores.permute(2, 0, 1), 2, 1, 1)
     best, places = fours.flatten(1).max(1)
@@ -74,11 +74,11 @@ def guess_in_place(history: History, start: int) -> list[Guess]:
         guesses.append(Guess(link=link, x=column * BLOCK_CELLS, y=row * BLOCK_CELLS))
 
     if near > history.start:
-        far = history.span(history.start, near + CHUNK_FRAMES)
+        far = torch.arange(history.start, near + CHUNK_FRAMES)
         blocks = _probes(now, _FAR_BUDGET // len(far), start)
         rows = [
             _diagonals(now[:, some], history.block_marks(far, some), len(far) + LEAST_LAG)
-            for some in blocks.split(max(1, 16_384 // len(far)) if far.is_cpu else len(blocks))
+            for some in blocks.split(max(1, 16_384 // len(far)))
         ]
         scores = torch.cat(rows)
         best, places = scores.max(0)
@@ -93,9 +93,9 @@ def guess_in_place(history: History, start: int) -> list[Guess]:
 
 def _probes(now: Tensor, count: int, start: int) -> Tensor:
     """Draw blocks that have marks, differently for each chunk, so that each has its turn."""
-    marked = now.abs().sum((0, 2)).cpu()
+    marked = now.abs().sum((0, 2))
     chance = torch.rand(len(marked), generator=torch.Generator().manual_seed(start))
-    return (chance * marked.sqrt()).topk(min(count, len(marked))).indices.to(now.device)
+    return (chance * marked.sqrt()).topk(min(count, len(marked))).indices
 
 
 def _diagonals(now: Tensor, past: Tensor, first_own: int) -> Tensor:
@@ -128,6 +128,6 @@ def _unit(marks: Tensor) -> Tensor:
 
 
 def _strongest(scores: Tensor, count: int, least: float) -> list[int]:
-    # Rounded, so that ties fall the same way on every device.
+    # Rounded, so that ties fall the same way on every machine.
     order = (scores * 1000).round().sort(descending=True, stable=True).indices[:count]
     return [int(index) for index in order[scores[order] > least]]

@@ -48,6 +48,7 @@ class RepeatDetector:
             notes=notes + [_note(run) for run in _distinct(periodic)[:_PERIODIC_NOTES]],
             masks=[run.masks(at_source=run.later_is_copy is False) for run in copies],
             scores=scores,
+            needs_cpu=bool(copies),  # a hardware decoder's concealment of damage is a copy
         )
 
 

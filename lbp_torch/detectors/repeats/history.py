@@ -28,10 +28,8 @@ _RECENT_FRAMES = 96
 class History:
     """Frames are numbered as in the video. One that is missing or out of reach has no marks."""
 
-    def __init__(
-        self, geometry: Geometry, first_frame: int, rate: float, device: torch.device
-    ) -> None:
-        self.geometry, self.device = geometry, device
+    def __init__(self, geometry: Geometry, first_frame: int, rate: float) -> None:
+        self.geometry = geometry
         self.cell_size = cell_size_for(geometry)
         self.rows, self.columns = (
             -(-(side // self.cell_size) // BLOCK_CELLS)
@@ -41,14 +39,14 @@ class History:
         self.end = self._first = first_frame
         # Rings, left untouched until used, so that a short video costs little memory.
         shape = (self.capacity, self.rows * self.columns)
-        self._marks = torch.empty(*shape, BLOCK_CELLS**2 // 4, dtype=torch.uint8, device=device)
-        self._change = torch.empty(shape, dtype=torch.int16, device=device)
+        self._marks = torch.empty(*shape, BLOCK_CELLS**2 // 4, dtype=torch.uint8)
+        self._change = torch.empty(shape, dtype=torch.int16)
         height, width = self.rows * BLOCK_CELLS, self.columns * BLOCK_CELLS
         tiles = (self.capacity, height // TILE_CELLS, width // TILE_CELLS)
-        self._levels = torch.empty(tiles, dtype=torch.uint8, device=device)
-        self._recent = torch.empty(_RECENT_FRAMES, height, width, device=device)
+        self._levels = torch.empty(tiles, dtype=torch.uint8)
+        self._recent = torch.empty(_RECENT_FRAMES, height, width)
         self._seconds = [0.0] * self.capacity
-        digits = torch.arange(256, device=device)[:, None] >> torch.arange(0, 8, 2, device=device)
+        digits = torch.arange(256)[:, None] >> torch.arange(0, 8, 2)
         self._unpacked = ((digits & 3) - 1).to(torch.int8).view(torch.int32).flatten()
 
     @property
@@ -59,7 +57,7 @@ class History:
         self, surprise: Tensor, levels: Tensor, change: Tensor, seconds: list[float]
     ) -> None:
         """Take ``(T, H, W)`` cells, each in grey levels."""
-        slots = torch.arange(self.end, self.end + len(seconds), device=self.device) % self.capacity
+        slots = torch.arange(self.end, self.end + len(seconds)) % self.capacity
         marks = (surprise > _FAINTEST_LEVELS).byte() + (surprise >= -_FAINTEST_LEVELS).byte()
         fours = self.to_blocks(marks, 1).unflatten(2, (-1, 4))
         packed = fours[..., 0] | fours[..., 1] << 2 | fours[..., 2] << 4 | fours[..., 3] << 6
@@ -68,7 +66,7 @@ class History:
         below, beside = (self._recent.shape[axis] - levels.shape[axis] for axis in (1, 2))
         levels = functional.pad(levels, (0, beside, 0, below))
         self._levels[slots] = functional.avg_pool2d(levels, TILE_CELLS).round().byte()
-        self._recent[self.span(self.end, self.end + len(seconds)) % _RECENT_FRAMES] = levels
+        self._recent[torch.arange(self.end, self.end + len(seconds)) % _RECENT_FRAMES] = levels
         for second in seconds:
             self._seconds[self.end % self.capacity] = second
             self.end += 1
@@ -110,9 +108,6 @@ class History:
 
     def holds(self, frames: Tensor) -> Tensor:
         return (frames >= self.start) & (frames < self.end)
-
-    def span(self, start: int, stop: int) -> Tensor:
-        return torch.arange(start, stop, device=self.device)
 
     def to_blocks(self, cells: Tensor, padding: float) -> Tensor:
         """Regroup ``(T, H, W)`` as ``(T, blocks, 64)``."""

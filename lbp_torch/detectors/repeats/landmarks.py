@@ -23,18 +23,18 @@ _GUESSES = 3
 
 class LandmarkIndex:
     def __init__(self, history: History) -> None:
-        self._history, device = history, history.device
+        self._history = history
         size = history.capacity * _PER_FRAME
-        self._signatures = torch.empty(size, _SIDE**2, dtype=torch.int8, device=device)
-        self._places = torch.empty(size, 3, dtype=torch.int32, device=device)
+        self._signatures = torch.empty(size, _SIDE**2, dtype=torch.int8)
+        self._places = torch.empty(size, 3, dtype=torch.int32)
         self._count = 0
         # A full bucket forgets its oldest entries: a signature that common says little.
-        self._buckets = torch.zeros(_TABLES << _KEY_BITS, _BUCKET, dtype=torch.int32, device=device)
-        self._filled = torch.zeros(_TABLES << _KEY_BITS, dtype=torch.int64, device=device)
+        self._buckets = torch.zeros(_TABLES << _KEY_BITS, _BUCKET, dtype=torch.int32)
+        self._filled = torch.zeros(_TABLES << _KEY_BITS, dtype=torch.int64)
         planes = torch.randn(
             _SIDE**2, _TABLES * _KEY_BITS, generator=torch.Generator().manual_seed(0)
         )
-        self._planes = (planes * 8).round().to(device)  # whole numbers, so that devices agree
+        self._planes = (planes * 8).round()  # whole numbers, so that machines agree
 
     def add(self, surprise: Tensor, start: int) -> list[Guess]:
         """Index a chunk's ``(T, H, W)`` cells, and return its guesses."""
@@ -42,7 +42,7 @@ class LandmarkIndex:
         if not len(places):
             return []
         bits = (signatures @ self._planes > 0).view(-1, _TABLES, _KEY_BITS)
-        steps = self._history.span(0, max(_KEY_BITS, _TABLES))
+        steps = torch.arange(0, max(_KEY_BITS, _TABLES))
         keys = (bits << steps[:_KEY_BITS]).sum(2) + (steps[:_TABLES] << _KEY_BITS)
         self._insert(places, signatures, keys)
 
@@ -55,7 +55,7 @@ class LandmarkIndex:
         best, which = (likeness * usable).max(1)
         sources = self._places[found.gather(1, which[:, None])[:, 0]]
         good = best > _LEAST_LIKENESS
-        return _vote(places[good].cpu(), sources[good].cpu())
+        return _vote(places[good], sources[good])
 
     def _landmarks(self, surprise: Tensor, start: int) -> tuple[Tensor, Tensor]:
         """Return ``(N, 3)`` frames, x and y, and ``(N, 49)`` signatures in whole numbers."""
@@ -78,11 +78,11 @@ class LandmarkIndex:
         return torch.stack([t + start, x, y], 1).int(), signatures.round()
 
     def _insert(self, places: Tensor, signatures: Tensor, keys: Tensor) -> None:
-        ids = self._history.span(self._count, self._count + len(places)) % len(self._places)
+        ids = torch.arange(self._count, self._count + len(places)) % len(self._places)
         self._count += len(places)
         self._places[ids], self._signatures[ids] = places, signatures.to(torch.int8)
         ordered, order = keys.flatten().sort(stable=True)
-        rank = self._history.span(0, len(order)) - torch.searchsorted(ordered, ordered)
+        rank = torch.arange(0, len(order)) - torch.searchsorted(ordered, ordered)
         fits = rank < _BUCKET
         ordered, slots = ordered[fits], (self._filled[ordered] + rank)[fits] % _BUCKET
         self._buckets[ordered, slots] = ids[order[fits] // _TABLES].int()

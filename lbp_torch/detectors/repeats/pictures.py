@@ -73,7 +73,7 @@ def mismatch(history: History, link: Link, frames: Tensor, inside: Tensor) -> fl
     theirs, tiles = theirs[:, tiles], tiles[rows, columns]
     # The copy's cells that fall on those tiles of the source, with a rim of one.
     y, x = (
-        history.span(TILE_CELLS * part.start - 1, TILE_CELLS * part.stop + 1) - shift
+        torch.arange(TILE_CELLS * part.start - 1, TILE_CELLS * part.stop + 1) - shift
         for part, shift in ((rows, link.dy), (columns, link.dx))
     )
     cells = history.recent_cells(frames)
@@ -88,7 +88,7 @@ def mismatch(history: History, link: Link, frames: Tensor, inside: Tensor) -> fl
     terms = [torch.ones_like(mine), (theirs - theirs.mean()) / 64]
     if link.moved:
         terms += [(sample(1, 0) - sample(-1, 0)) / 2, (sample(0, 1) - sample(0, -1)) / 2]
-    basis, apart = torch.stack(terms, 2).cpu().double(), (mine - theirs).cpu().double()
+    basis, apart = torch.stack(terms, 2).double(), (mine - theirs).double()
     limits = torch.tensor(_MOST_ADJUSTMENTS[: len(terms)])
     weights = torch.ones(apart.shape[1], dtype=apart.dtype)
     for _ in range(3):  # reweighted, because tiles on the paste's edge do not fit
@@ -98,7 +98,7 @@ def mismatch(history: History, link: Link, frames: Tensor, inside: Tensor) -> fl
         squares = (apart - basis @ fit).square().mean(0)
         weights = 1 / (squares + _ROUNDING_LEVELS**2)
     distance = (squares - _ROUNDING_LEVELS**2).clamp(min=0).sqrt()
-    return float((distance / (theirs.std(0).cpu() + 1)).quantile(0.4))
+    return float((distance / (theirs.std(0) + 1)).quantile(0.4))
 
 
 def moving_blocks(history: History, frames: Tensor) -> Tensor:
@@ -140,7 +140,7 @@ def settle_ends(history: History, link: Link, frames: Tensor, inside: Tensor) ->
     Marks run out where little moves. The pictures may agree for longer, up to a sudden end.
     """
     first, last = int(frames[0]), int(frames[-1])
-    around = history.span(first - _END_SEARCH, last + _END_SEARCH + 1)
+    around = torch.arange(first - _END_SEARCH, last + _END_SEARCH + 1)
     sources = link.sources(around)
     exists = (history.holds(around) & history.holds(sources) & (sources < around)).tolist()
     apart = [0.0] * len(around)
@@ -188,7 +188,7 @@ def _seam(history: History, frame: int, region: Tensor) -> float:
 
 
 def _rise(history: History, frame: int, region: Tensor) -> float:
-    frames = history.span(frame - _SEAM_CONTEXT, frame + _SEAM_CONTEXT + 1)
+    frames = torch.arange(frame - _SEAM_CONTEXT, frame + _SEAM_CONTEXT + 1)
     blocks, tiles = (functional.avg_pool2d(region, side) for side in (BLOCK_CELLS, TILE_CELLS))
     # Fine change shows a faint seam in a still scene; coarse change, a seam amid fast motion.
     fine = (history.change(frames) * blocks).sum((1, 2)) / blocks.sum().clamp(min=1e-3)

@@ -65,7 +65,8 @@ class RepeatSearch:
             self._geometry, self._next_frame = batch.geometry, batch.start_frame
         if min(batch.luma.shape[1:]) < _LEAST_SIDE * cell_size_for(batch.geometry) // 2:
             return
-        sums = ops.cell_sums(batch.luma, cell_size=cell_size_for(batch.geometry))
+        # The search is many small, dependent steps, each of which would wait for a GPU.
+        sums = ops.cell_sums(batch.luma, cell_size=cell_size_for(batch.geometry)).cpu()
         # The first frame needs a neighbour, and damaged frames keep their numbers.
         missing = _Frame(sums[0], batch.seconds[0], exists=False)
         self._waiting = self._waiting or [missing]
@@ -117,11 +118,11 @@ class RepeatSearch:
         sums, seconds = torch.stack([f.sums for f in frames]), [f.seconds for f in own]
         if self._stores is None:
             period = median([b - a for a, b in pairwise(seconds)] or [1])
-            history = History(self._geometry, start, 1 / max(period, 1e-3), sums.device)
+            history = History(self._geometry, start, 1 / max(period, 1e-3))
             self._stores = history, LandmarkIndex(history), ShiftSearch(history)
             self._kept = None if self._ignore is None else _kept_cells(self._ignore, history)
         history, landmarks, shifts = self._stores
-        exists = torch.tensor([f.exists for f in frames], device=sums.device)
+        exists = torch.tensor([f.exists for f in frames])
         surprise, levels, change = measure_cells(sums, exists, history.cell_size)
         if (kept := self._kept) is not None:
             surprise, levels, change = surprise * kept, levels * kept, change * kept
@@ -133,7 +134,7 @@ class RepeatSearch:
             )
         )
 
-        marks = history.block_marks(history.span(start, history.end)).count_nonzero(2)
+        marks = history.block_marks(torch.arange(start, history.end)).count_nonzero(2)
         # Judged over the chunk, because an encoder spends its bits on some frames only.
         self.live_area += len(own) * float(
             (marks.float().mean(0) >= _LIVE_MARKS_PER_BLOCK).float().mean()
@@ -202,6 +203,6 @@ def _follow(match: Match) -> Guess:
 
 
 def _kept_cells(ignore: Tensor, history: History) -> Tensor:
-    stored = history.geometry.to_stored(ignore).to(history.device, torch.uint8)
+    stored = history.geometry.to_stored(ignore).byte()
     touched = ops.cell_sums(stored[None], cell_size=history.cell_size).float()
     return functional.max_pool2d(touched, SURROUND, 1, SURROUND // 2) == 0

@@ -25,7 +25,7 @@ class ShiftSearch:
     def add(self, start: int) -> list[Guess]:
         """Take in the history's latest chunk, and return its guesses."""
         history = self._history
-        marks = history.marks(history.span(start, start + CHUNK_FRAMES))
+        marks = history.marks(torch.arange(start, start + CHUNK_FRAMES))
         # The lower half of each axis's frequencies, which survive a move by part of a cell.
         height, width = marks.shape[1] // 2, marks.shape[2] // 2
         whole = torch.fft.rfft2(marks.float())[..., : width // 2 + 1]
@@ -69,7 +69,7 @@ class ShiftSearch:
     def _place(self, link: Link, marks: Tensor, start: int) -> Guess:
         """Find the exact shift, and where it holds. Until now, shifts wrap round the picture."""
         history, (height, width) = self._history, marks.shape[1:]
-        theirs = history.marks(link.sources(history.span(start, start + CHUNK_FRAMES)))
+        theirs = history.marks(link.sources(torch.arange(start, start + CHUNK_FRAMES)))
         shifts = [(link.dx + x, link.dy + y) for y in (-1, 0, 1) for x in (-1, 0, 1)]
         products = [
             (marks * theirs.roll((-dy, -dx), (1, 2))).sum(0, dtype=torch.int8) for dx, dy in shifts

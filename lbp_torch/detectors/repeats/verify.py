@@ -70,7 +70,7 @@ class Match:
 def verify(history: History, guess: Guess, start: int, least: float) -> Match | None:
     """Test a guess about the chunk at ``start``. A match weaker than ``least`` is none."""
     link = guess.link
-    frames = history.span(start - MARGIN_FRAMES, start + CHUNK_FRAMES + MARGIN_FRAMES)
+    frames = torch.arange(start - MARGIN_FRAMES, start + CHUNK_FRAMES + MARGIN_FRAMES)
     sources = link.sources(frames)
     usable = history.holds(frames) & history.holds(sources) & (frames - sources >= _LEAST_GAP)
     frames = frames[usable]
@@ -80,14 +80,14 @@ def verify(history: History, guess: Guess, start: int, least: float) -> Match | 
     own = history.marks(frames)
     theirs = shifted(history.marks(sources[usable]), link.dx, link.dy)
     agree, marked = (
-        ops.block_sum(cells, block_size=TILE_CELLS).cpu().numpy().astype(np.float32)
+        ops.block_sum(cells, block_size=TILE_CELLS).numpy().astype(np.float32)
         for cells in (own * theirs, own.abs() + theirs.abs())
     )
     located = _locate(agree, marked / 2, guess)
     if located is None:
         return None
     run, tiles = located
-    inside = _cells(tiles, history.device)
+    inside = _cells(tiles)
     window = own, theirs
     frames, own, theirs = frames[run], own[run], theirs[run]
     agree, marked = agree[run].sum(0), marked[run].sum(0) / 2
@@ -95,12 +95,10 @@ def verify(history: History, guess: Guess, start: int, least: float) -> Match | 
     if _strength(plain) < least or (plain > _WITNESS_Z).sum() < _LEAST_WITNESSES:
         return None
 
-    quiet = inside & ~_cells(
-        ops.dilate(moving_blocks(history, frames)[None])[0], history.device, BLOCK_CELLS
-    )
+    quiet = inside & ~_cells(ops.dilate(moving_blocks(history, frames)[None])[0], BLOCK_CELLS)
     quiet_z = _plain_z(own, theirs, quiet)
     best_tiles = tiles & (agree >= np.median(agree[tiles]))
-    apart = mismatch(history, link, frames, _cells(best_tiles, history.device))
+    apart = mismatch(history, link, frames, _cells(best_tiles))
     apart /= 1 + 2 * float(tiles.mean())  # the larger a likeness, the less chance can explain it
     alike = float(np.interp(apart, _MISMATCH, (1, 0)))
     if max(_strength(plain) * alike, _QUIET_GAIN * _strength(quiet_z)) < least:
@@ -205,14 +203,14 @@ def _against_rivals(
     """Return each frame's z score, and the summed correlation of the link and of its best rival."""
     sources = link.sources(frames)
     first = int(sources.min()) - _RIVAL_REACH
-    around = history.marks(history.span(first, int(sources.max()) + _RIVAL_REACH + 1))
+    around = history.marks(torch.arange(first, int(sources.max()) + _RIVAL_REACH + 1))
     places = inside.flatten().nonzero()[:, 0]
     mine = _unit(own.flatten(1).index_select(1, places))
 
     def region(marks: Tensor, dx: int, dy: int) -> Tensor:
         return _unit(shifted(marks, dx, dy).flatten(1).index_select(1, places))
 
-    steps = history.span(-_RIVAL_REACH, _RIVAL_REACH + 1)
+    steps = torch.arange(-_RIVAL_REACH, _RIVAL_REACH + 1)
     others = sources[:, None] + steps
     pairs = (mine @ region(around, link.dx, link.dy).T).gather(1, others - first)
     true = pairs[:, _RIVAL_REACH]
@@ -241,7 +239,7 @@ def _recurrence(
     """Return the summed correlation of the region's best other match with its own recent self,
     and that of the next turns of a loop."""
     first = max(history.start, int(frames[0]) - NEAR_FRAMES)
-    recent = history.span(first, history.end)
+    recent = torch.arange(first, history.end)
     wanted = history.to_blocks(inside[None], 0)[0]
     blocks = wanted.any(1).nonzero()[:, 0]
     theirs = history.block_marks(recent, blocks) * wanted[blocks]
@@ -278,6 +276,6 @@ def _strength(z: Tensor) -> float:
     return float(z.clamp(-_MOST_Z_PER_FRAME, _MOST_Z_PER_FRAME).sum() / len(z) ** 0.5)
 
 
-def _cells(flags: np.ndarray | Tensor, device: torch.device, side: int = TILE_CELLS) -> Tensor:
-    grid = torch.as_tensor(flags, device=device)
+def _cells(flags: np.ndarray | Tensor, side: int = TILE_CELLS) -> Tensor:
+    grid = torch.as_tensor(flags)
     return grid.repeat_interleave(side, 0).repeat_interleave(side, 1)

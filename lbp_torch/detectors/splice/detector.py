@@ -13,6 +13,7 @@ from lbp_torch.detectors.protocol import Report
 from lbp_torch.detectors.splice.faces import LEAST_WIDTH, find_faces, shrink
 from lbp_torch.detectors.splice.features import has_colour, measure_faces
 from lbp_torch.detectors.splice.model import SpliceModel
+from lbp_torch.devices import CPU
 from lbp_torch.evidence import MAP_SIDE, EvidenceMap, ScoreTrack
 from lbp_torch.media.frames import FrameBatch, MediaError
 from lbp_torch.media.geometry import stretch
@@ -24,6 +25,7 @@ _VIDEO_STRICTER = 2
 _EARLY_SAMPLES, _SAMPLE_EVERY = (0, 8, 17), 48
 _LEAST_SAMPLES = 3
 _MOST_FINDINGS = 20
+_CLOSE_STRENGTH = 0.7  # a GPU's rounding can tip a superpixel, or move a box by a pixel
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +64,7 @@ class SpliceDetector:
         self._model, self._fusion, self._ignore, self._given = model, fusion, ignore, faces
         self._tail, self._aim = model.calibrations[fusion].tail, PHOTO_AIMS[sensitivity]
         self._still, self._size, self._shot_start = False, (0, 0), 0
+        self._device = CPU
         self._open: list[_Track] = []
         self._strongest: list[_Track] = []
         self._strengths = ScoreTrack()
@@ -70,6 +73,7 @@ class SpliceDetector:
 
     def update(self, batch: FrameBatch) -> None:
         self._still, self._size = batch.still, (batch.geometry.width, batch.geometry.height)
+        self._device = batch.luma.device
         if self._given is not None:
             self._given = [_inside(box, *self._size) for box in self._given]
         if not batch.continues:
@@ -80,7 +84,7 @@ class SpliceDetector:
         ):
             age = frame - self._shot_start
             if age in _EARLY_SAMPLES or age % _SAMPLE_EVERY == 0:
-                self._follow(colour().to(batch.luma.device), frame, seconds)
+                self._follow(colour(), frame, seconds)
 
     def finish(self, frame_count: int) -> Report:
         self._close(self._open)
@@ -90,11 +94,10 @@ class SpliceDetector:
         # A long video has more groups of faces, and so more chances of an odd one.
         chances = 1 if self._still else _VIDEO_STRICTER * max(1, self._groups)
         usual = self._tail.level(PHOTO_AIMS["normal"] / chances)
+        least = self._tail.level(self._aim / chances)
         found: list[_Track] = []
         for track in self._strongest:
-            if track.strength > self._tail.level(self._aim / chances) and not any(
-                _is_partner(track, other) for other in found
-            ):
+            if track.strength > least and not any(_is_partner(track, other) for other in found):
                 found.append(track)
         scores = self._strengths.mapped(lambda strength: self._tail.score(strength, usual))
         outcome = DetectorResult(
@@ -107,6 +110,7 @@ class SpliceDetector:
             findings=[self._finding(t, self._tail.score(t.strength, usual)) for t in found],
             masks=[self._masks(track) for track in found],
             scores=scores,
+            needs_cpu=self._strongest[0].strength > least - _CLOSE_STRENGTH,
         )
 
     def _follow(self, rgb: Tensor, frame: int, seconds: float) -> None:
@@ -125,7 +129,7 @@ class SpliceDetector:
         self._samples += 1
         zoom = self._size[0] / rgb.shape[1]  # a huge photo comes reduced
         if self._given is None:
-            boxes = find_faces(rgb, still=self._still)
+            boxes = find_faces(rgb, still=self._still, device=self._device)
         else:
             boxes = [_scaled(box, 1 / zoom) for box in self._given if box[2] >= LEAST_WIDTH]
         if self._ignore is not None and boxes:
@@ -139,7 +143,8 @@ class SpliceDetector:
             self._colourless += 1
             return []
         self._judged += len(boxes) / len(self._given or boxes)
-        strengths = self._model.strengths(measure_faces(rgb, boxes), self._fusion).tolist()
+        features = measure_faces(rgb, boxes, self._device)
+        strengths = self._model.strengths(features, self._fusion).tolist()
         shown = [_scaled(box, zoom) for box in boxes]
         return [
             _Sighting(
@@ -212,7 +217,7 @@ def _illuminant_map(rgb: Tensor, frame: int) -> EvidenceMap:
     small = shrink(rgb.permute(2, 0, 1), [max(1, round(side / factor)) for side in rgb.shape[:2]])
     light = ops.iic_map(small[None], ops.superpixels(small[None], size=20))[0]
     shown = 190 * light / light.amax(0).clamp(min=1e-3)
-    return EvidenceMap(frame=frame, values=shown.to(torch.uint8).permute(1, 2, 0).cpu().numpy())
+    return EvidenceMap(frame=frame, values=shown.to(torch.uint8).permute(1, 2, 0).numpy())
 
 
 def _is_partner(track: _Track, other: _Track) -> bool:

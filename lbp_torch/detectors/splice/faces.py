@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from lbp_torch.devices import CPU
 from lbp_torch.results import Box
 
 LEAST_WIDTH = 28
@@ -16,7 +17,7 @@ _PHOTO_FACES_ACROSS, _VIDEO_FACES_ACROSS = 36, 16
 _LEAST_CONFIDENCE = 0.97
 
 
-def find_faces(rgb: Tensor, *, still: bool) -> list[Box]:
+def find_faces(rgb: Tensor, *, still: bool, device: torch.device = CPU) -> list[Box]:
     """Return the largest faces in ``(H, W, 3)`` uint8, from left to right."""
     height, width = rgb.shape[:2]
     # The cost follows the number of places where a face could be, and video has many frames.
@@ -26,7 +27,7 @@ def find_faces(rgb: Tensor, *, still: bool) -> list[Box]:
     if min(size) <= _NETWORK_FACE:
         return []
     small = shrink(rgb.permute(2, 0, 1), size).permute(1, 2, 0)
-    found, confidences = face_network(rgb.device).detect(small)
+    found, confidences = face_network(device).detect(small)
     boxes = []
     for corners, confidence in zip([] if found is None else found, confidences, strict=False):
         left, top, right, bottom = (round(value * width / size[1]) for value in corners)
@@ -39,11 +40,9 @@ def find_faces(rgb: Tensor, *, still: bool) -> list[Box]:
 
 
 def shrink(picture: Tensor, size: list[int]) -> Tensor:
-    """Resize ``(3, H, W)`` uint8 with antialiasing."""
-    # Only the CPU has a kernel for bytes, where it is far the faster.
-    source = picture if picture.is_cpu else picture.float()
-    resized = functional.interpolate(source[None], size, mode="bilinear", antialias=True)[0]
-    return resized if picture.is_cpu else resized.round().byte()
+    """Resize ``(3, H, W)`` uint8 with antialiasing. Only the CPU does this in whole bytes."""
+    resized: Tensor = functional.interpolate(picture[None], size, mode="bilinear", antialias=True)
+    return resized[0]
 
 
 @cache
@@ -51,6 +50,14 @@ def face_network(device: torch.device) -> Any:
     from facenet_pytorch import MTCNN  # slow to import
 
     with torch.random.fork_rng(devices=[]):  # leave the caller's random stream alone
-        network = MTCNN(min_face_size=_NETWORK_FACE, thresholds=[0.7, 0.8, 0.8], device=device)
-    # A CPU pools far faster with the channels innermost.
-    return network.eval().to(memory_format=torch.channels_last)
+        finder = MTCNN(min_face_size=_NETWORK_FACE, thresholds=[0.7, 0.8, 0.8]).eval()
+    # Only the three networks go to the device. MTCNN's bookkeeping would wait for a GPU at every
+    # box, and it floors quotients that a GPU rounds otherwise, which moves the faces.
+    for network in (finder.pnet, finder.rnet, finder.onet):
+        network.to(device, memory_format=torch.channels_last)  # a CPU pools far faster so
+        network.register_forward_pre_hook(lambda _, given: given[0].to(device))
+        network.register_forward_hook(lambda _, __, outputs: tuple(out.cpu() for out in outputs))
+        # Sure faces all score nearly 1, where the last digit decides which of two boxes stays.
+        (softmax,) = (part for part in network.children() if isinstance(part, torch.nn.Softmax))
+        softmax.register_forward_pre_hook(lambda _, given: given[0].cpu())
+    return finder

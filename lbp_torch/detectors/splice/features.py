@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from lbp_torch import ops
 from lbp_torch.detectors.splice.faces import shrink
+from lbp_torch.devices import CPU
 from lbp_torch.ops.illuminant import gaussian_blur
 from lbp_torch.results import Box
 
@@ -27,9 +28,9 @@ Features = dict[str, Tensor]
 """``(faces, values)`` by group; also each face's ``width``, and its skin's ``lightness`` as L*."""
 
 
-def measure_faces(rgb: Tensor, boxes: Sequence[Box]) -> Features:
-    """Measure the boxed faces of ``(H, W, 3)`` uint8."""
-    crops = _crops(rgb, boxes)
+def measure_faces(rgb: Tensor, boxes: Sequence[Box], device: torch.device = CPU) -> Features:
+    """Cut the boxed faces out of ``(H, W, 3)`` uint8 on the CPU, and measure them on a device."""
+    crops = _crops(rgb, boxes).to(device)
     labels = ops.superpixels(crops, size=_SUPERPIXEL)
     maps = {"iic": ops.iic_map(crops, labels), "grey": ops.grey_world_map(crops, labels, sigma=1)}
     features = {}
@@ -46,7 +47,7 @@ def measure_faces(rgb: Tensor, boxes: Sequence[Box]) -> Features:
     return features | {
         "colour": torch.cat([_colour(pixels), *lights], 1),
         "shading": torch.cat([_shading(pixels, inner), _patches(crops)], 1),
-        "texture": _texture(rgb, boxes),
+        "texture": _texture(rgb, boxes, device),
         "width": skin.new_tensor([box[2:3] for box in boxes]),
         "lightness": 116 * ((skin / 255 + 0.055) / 1.055) ** 0.8 - 16,
     }
@@ -56,8 +57,8 @@ def has_colour(rgb: Tensor, boxes: Sequence[Box]) -> bool:
     """Whether the faces hold more than one hue. A sepia print or a night camera's tint does not."""
     pixels = _crops(rgb, boxes).transpose(0, 1).flatten(1)[:, ::7].double()
     # In a toned picture, colour is a function of brightness.
-    powers = torch.stack([(pixels.mean(0) / 128 - 1) ** power for power in range(6)], 1).cpu()
-    tints = (pixels - pixels.mean(0)).T.cpu()
+    powers = torch.stack([(pixels.mean(0) / 128 - 1) ** power for power in range(6)], 1)
+    tints = (pixels - pixels.mean(0)).T
     rest = tints - powers @ torch.linalg.lstsq(powers, tints, driver="gelsd").solution
     return bool(rest.square().mean().sqrt() > _LEAST_COLOUR_LEVELS)
 
@@ -120,18 +121,20 @@ def _patches(crops: Tensor) -> Tensor:
     return torch.cat([part.flatten(1) for part in parts], 1)
 
 
-def _texture(rgb: Tensor, boxes: Sequence[Box]) -> Tensor:
+def _texture(rgb: Tensor, boxes: Sequence[Box], device: torch.device) -> Tensor:
     """Noise and sharpness by octave, in brightness and in colour, at the picture's own scale."""
     # One factor for all faces, so that they stay comparable.
     factor = max(1, round(median(box[2] for box in boxes) / _NATIVE_WIDTH))
-    offsets = torch.arange(_CANVAS * factor, device=rgb.device) - _CANVAS * factor // 2
+    offsets = torch.arange(_CANVAS * factor) - _CANVAS * factor // 2
     patches = [
         rgb[(offsets + y + h // 2).clamp(y, y + h - 1)][
             :, (offsets + x + w // 2).clamp(x, x + w - 1)
         ]
         for x, y, w, h in boxes
     ]
-    canvas = functional.avg_pool2d(torch.stack(patches).permute(0, 3, 1, 2).float(), factor)
+    canvas = functional.avg_pool2d(
+        torch.stack(patches).to(device).permute(0, 3, 1, 2).float(), factor
+    )
     luma = _luma(canvas)
     planes = torch.stack([luma, canvas[:, 0] - luma, canvas[:, 2] - luma], 1)
     sizes = canvas.new_tensor([box[2:] for box in boxes]) / factor

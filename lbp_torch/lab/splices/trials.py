@@ -47,7 +47,7 @@ def run_photo_trial(settings: Settings, device: str, photo: Labelled) -> PhotoTr
     model = analyzer.resources.splice_model
     assert model is not None
     try:
-        rgb = torch.from_numpy(StillReader(photo.path).read()[0]).to(analyzer.device)
+        rgb = torch.from_numpy(StillReader(photo.path).read()[0])
     except MediaError as error:
         return str(error)
     faces = find_faces(rgb, still=True)

@@ -1,0 +1,30 @@
+"""Keep a GPU fed: decode and upload the next batch while the last one is examined."""
+
+from collections.abc import Generator, Iterable
+from concurrent.futures import ThreadPoolExecutor
+
+import torch
+
+from lbp_torch.media.frames import Frame, FrameBatch, batches
+
+
+def feed(
+    frames: Iterable[Frame], *, device: torch.device, batch_size: int | None = None
+) -> Generator[FrameBatch, None, None]:
+    """Like ``batches``. For a GPU, a second thread reads one batch ahead, until this is closed."""
+    source = batches(frames, device=device, batch_size=batch_size)
+    if device.type == "cpu":
+        yield from source
+        return
+    with ThreadPoolExecutor(1, "reader") as thread:
+        thread.submit(_bind, device).result()
+        coming = thread.submit(next, source, None)
+        while (batch := coming.result()) is not None:
+            coming = thread.submit(next, source, None)
+            yield batch
+
+
+def _bind(device: torch.device) -> None:
+    """Make the GPU's context current in this thread, where FFmpeg will look for it."""
+    torch.cuda.set_device(device)
+    torch.zeros(1, device=device)
