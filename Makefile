@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup scan demo test lint bench
+.PHONY: setup scan demo test test-gpu lint bench
 
 setup: $(READY)
 
@@ -25,6 +25,12 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest
+
+# Without a GPU every one of these tests would skip, which must not look like a pass.
+test-gpu: $(READY)
+	@$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('PyTorch sees no CUDA GPU here')"
+	$(BIN)/pytest -k cuda
+	$(BIN)/python scripts/benchmark.py --gpu $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

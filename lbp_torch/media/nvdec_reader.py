@@ -35,12 +35,16 @@ class NvdecUnfitError(Exception):
     """The CPU must decode this file; the message is a sentence that says why."""
 
 
+def accelerator_for(gpu: torch.device) -> HWAccel:
+    """Decode into the CUDA context that is current in the thread that opens the file."""
+    # PyAV's default, the primary context, is refused once PyTorch has started that context.
+    options: dict[str, object] = {"primary_ctx": "0", "current_ctx": "1"}
+    return HWAccel("cuda", str(gpu.index), options=options, is_hw_owned=True)
+
+
 class NvdecReader(PyAVReader):
     def __init__(self, path: Path, device: torch.device) -> None:
-        # PyAV's default, the primary context, is refused once PyTorch has started that context.
-        options: dict[str, object] = {"primary_ctx": "0", "current_ctx": "1"}
-        accelerator = HWAccel("cuda", str(device.index), options=options, is_hw_owned=True)
-        super().__init__(path, accelerator)
+        super().__init__(path, accelerator_for(device))
         self.log.decoder += " with NVDEC"
         self._reference = PyAVReader(path)
         self._layout = ""

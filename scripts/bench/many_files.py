@@ -1,0 +1,87 @@
+"""Frames a second over many files, with the workers of a real scan, against decoding alone."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from bench.clips import decode_only
+from lbp_torch.archive.discovery import Stamp
+from lbp_torch.archive.pool import Pool
+from lbp_torch.archive.resources import NVDEC_STREAMS, WORKERS_PER_GPU, default_workers
+from lbp_torch.archive.tasks import Analyse, Identity, Setup
+from lbp_torch.archive.worker import Failure, Progress, Task, local_workers
+from lbp_torch.media.nvdec_reader import accelerator_for
+from lbp_torch.provenance import provenance_of, recipe_of
+from lbp_torch.settings import Settings
+
+FILES_PER_WORKER = 3
+
+
+@dataclass(frozen=True)
+class Decode:
+    path: Path
+    nvdec_streams: int
+
+    def __call__(self, seat: int, progress: Progress) -> int:
+        if seat >= self.nvdec_streams:
+            return decode_only(self.path)
+        gpu = torch.zeros(1, device="cuda:0").device  # this starts the context that FFmpeg joins
+        return decode_only(self.path, accelerator_for(gpu))
+
+
+def report_many_files(path: Path, device: str) -> None:
+    on_gpu, frames = device != "cpu", decode_only(path)
+    workers = min(default_workers(), WORKERS_PER_GPU) if on_gpu else default_workers()
+    files = workers * FILES_PER_WORKER
+    print(f"\n{path.stem}, {files} files, {workers} workers on {device}")
+    print(f"{'':34}{'frames/s':>10}{'of decoding':>13}{'start-up, s':>13}  How")
+    streams = sorted({0, min(NVDEC_STREAMS, workers), workers} if on_gpu else {0})
+    rates = []
+    with Pool(partial(local_workers, workers)) as pool:
+        for count in streams:
+            seconds, _, outcomes = _timed(pool, Decode(path, count), files)
+            name = f"Decoding, {count} NVDEC streams" if count else "Decoding, CPU"
+            if failed := [o.reason for o in outcomes if isinstance(o, Failure)]:
+                print(f"{name:34}{failed[0]}")
+            else:
+                rates.append(sum(outcomes) / seconds)
+                print(f"{name:34}{rates[-1]:10.0f}")
+
+    settings, identity = Settings(), Identity(Stamp.of(path.stat()), None)
+    recipe = recipe_of(provenance_of(settings))
+    for count in streams[:2]:
+        setup = Setup(
+            settings=settings, device=device, recipe=recipe, may_decline=False, nvdec_streams=count
+        )
+        with Pool(partial(local_workers, workers)) as pool:
+            task = Analyse(location=path, identity=identity, setup=setup, faces=None)
+            seconds, start_up, outcomes = _timed(pool, task, files)
+        if failed := [o.reason for o in outcomes if isinstance(o, Failure)]:
+            raise SystemExit(failed[0])
+        rate, name = (
+            files * frames / seconds,
+            f"Default scan, {count} NVDEC streams" if count else "Default scan",
+        )
+        how = dict(Counter(_how(outcome.record["provenance"]) for outcome in outcomes))
+        print(f"{name:34}{rate:10.0f}{rate / max(rates):13.0%}{start_up:13.1f}  {how}")
+
+
+def _timed(pool: Pool, task: Task, files: int) -> tuple[float, float, list[Any]]:
+    """Return the seconds for the files, what a worker's first file took extra, and the results."""
+    start = time.monotonic()
+    list(pool.each([task] * pool.size))
+    warm = time.monotonic()
+    outcomes = [done.outcome for done in pool.each([task] * files)]
+    seconds = time.monotonic() - warm
+    return seconds, warm - start - seconds / FILES_PER_WORKER, outcomes
+
+
+def _how(provenance: dict[str, Any]) -> str:
+    return ", ".join(
+        provenance[key] for key in ("device", "decoder", "fallback") if key in provenance
+    )

@@ -1,0 +1,159 @@
+"""Each stage and each scan on one core, against decoding alone and against the peers."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import torch
+
+from bench import peers
+from bench.clips import decode_only, read_luma
+from lbp_torch import ops
+from lbp_torch.analysis import Analyzer
+from lbp_torch.detectors.removal.model import load_model
+from lbp_torch.detectors.removal.statistics import measure
+from lbp_torch.detectors.removal.windows import WINDOW_FRAMES, reduction_for
+from lbp_torch.devices import CPU
+from lbp_torch.kernels import tensor_code_only
+from lbp_torch.settings import Settings
+
+BATCH, ROUNDS = 8, 3
+SCANS = {
+    "removal, paper": Settings(method="paper", detectors=("removal",)),
+    "removal, calibrated": Settings(detectors=("removal",)),
+    "clone and timeline": Settings(detectors=("clone", "timeline")),
+    "splice": Settings(detectors=("splice",)),
+    "default": Settings(),
+}
+Work = Callable[[], object]
+
+
+class Stage(NamedTuple):
+    name: str
+    work: Work
+    frames: int
+    peers: dict[str, tuple[Work, int]]
+
+
+def report_one_core(path: Path) -> None:
+    torch.set_num_threads(1)
+    cv2.setNumThreads(1)
+    frames, luma = decode_only(path), read_luma(path, WINDOW_FRAMES)
+    print(f"\n{luma.shape[2]}x{luma.shape[1]}, {frames} frames, one core: CPU ms per frame")
+    decoding = _report_scans(path, frames)
+    print(f"\n{'Stage':26}{'ms':>8}{'x decode':>10}{'unfused':>9}{'x best peer':>13}  Peers")
+    for stage in _stages(luma):
+        own = _least_ms(stage.work) / stage.frames
+        with tensor_code_only():
+            unfused = _least_ms(stage.work) / stage.frames
+        rivals = {name: _least_ms(work) / count for name, (work, count) in stage.peers.items()}
+        ratio = f"{own / min(rivals.values()):.2f}" if rivals else ""
+        listed = ", ".join(f"{name} {ms:.3g}" for name, ms in rivals.items())
+        print(f"{stage.name:26}{own:8.3f}{own / decoding:10.3f}{unfused:9.3f}{ratio:>13}  {listed}")
+
+
+def _report_scans(path: Path, frames: int) -> float:
+    """Return the time of decoding. The scans take turns, so that a busy spell hits all alike."""
+    jobs: dict[str, tuple[Work, Callable[[], object]]] = {}
+    jobs["Decoding alone"] = partial(decode_only, path), nullcontext
+    for name, settings in SCANS.items():
+        jobs[f"Scan: {name}"] = partial(Analyzer(settings, device="cpu").file, path), nullcontext
+    for name in ("removal, paper", "default"):
+        jobs[f"Scan: {name}, unfused"] = jobs[f"Scan: {name}"][0], tensor_code_only
+    times, verdicts = defaultdict(list), {}
+    for turn in range(ROUNDS):
+        for name, (work, context) in jobs.items():
+            if turn == ROUNDS - 1 or context is nullcontext:
+                with context():
+                    start = time.process_time()
+                    verdicts[name] = getattr(work(), "verdict", "")
+                    times[name].append(1000 * (time.process_time() - start) / frames)
+    decoding = min(times["Decoding alone"])
+    print(f"{'':34}{'ms':>8}{'x decode':>10}  Verdict")
+    for name in jobs:
+        least = min(times[name])
+        print(f"{name:34}{least:8.2f}{least / decoding:10.2f}  {verdicts[name]}")
+    return decoding
+
+
+def _stages(luma: torch.Tensor) -> list[Stage]:
+    batch, pairs, span = luma[:BATCH], luma[: BATCH + 1], luma[: BATCH + 16]
+    shifts, factor = ops.camera_motion(pairs), reduction_for(luma.shape[2], luma.shape[1])
+    window = ops.cell_means(luma, cell_size=factor)
+    statistics, model = measure(window), load_model(None, CPU)
+    masks, faces = (
+        ops.count_unchanged(ops.spatial_lbp(luma)) > 20,
+        luma[:BATCH, 200:260, 200:260].clone(),
+    )
+
+    def on(
+        frames: torch.Tensor, job: Callable[..., object], count: int | None = None
+    ) -> tuple[Work, int]:
+        return partial(job, frames.numpy()), count or len(frames)
+
+    return [
+        Stage(
+            "S-LBP and counts",
+            lambda: ops.count_unchanged(ops.spatial_lbp(batch)),
+            BATCH,
+            {
+                "Numba loop": on(batch, peers.numba_lbp),
+                "OpenCV": on(batch, peers.opencv_lbp),
+                "scikit-image": on(batch[:1], peers.skimage_lbp),
+            },
+        ),
+        Stage(
+            "T-LBP and counts",
+            lambda: ops.count_equal(ops.temporal_lbp(span), span[:1]),
+            BATCH,
+            {"OpenCV": on(span, peers.opencv_temporal_lbp, BATCH)},
+        ),
+        Stage(
+            "Block matching, sampled",
+            partial(ops.camera_motion, pairs),
+            BATCH,
+            {
+                "OpenCV": on(pairs, peers.opencv_sampled_search, BATCH),
+                "scikit-image": on(luma[:2], peers.skimage_sampled_search, 1),
+            },
+        ),
+        Stage(
+            "Block matching, full",
+            partial(ops.block_motion, luma[:2]),
+            1,
+            {"OpenCV": on(luma[:2], peers.opencv_full_search, 1)},
+        ),
+        Stage("Alignment", partial(ops.align, batch, shifts), BATCH, {}),
+        Stage(
+            "Closing and opening",
+            lambda: ops.opening(ops.closing(masks)),
+            len(masks),
+            {
+                "OpenCV": on(masks, peers.opencv_morphology),
+                "scikit-image": on(masks, peers.skimage_morphology),
+            },
+        ),
+        Stage(
+            "HOG, per face",
+            partial(ops.hog, faces),
+            len(faces),
+            {"OpenCV": on(faces, peers.opencv_hog), "scikit-image": on(faces, peers.skimage_hog)},
+        ),
+        Stage("Reducing the picture", partial(ops.cell_means, batch, cell_size=factor), BATCH, {}),
+        Stage("Removal statistics", partial(measure, window), len(window), {}),
+        Stage("Removal networks", partial(model.logits, statistics), len(window), {}),
+    ]
+
+
+def _least_ms(work: Work, budget_seconds: float = 0.7) -> float:
+    times: list[float] = []
+    while len(times) < 2 or (sum(times[1:]) < budget_seconds and len(times) < 50):
+        start = time.process_time()
+        work()
+        times.append(time.process_time() - start)
+    return 1000 * min(times)
