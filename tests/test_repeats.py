@@ -130,6 +130,25 @@ def test_a_sweeping_camera_is_periodic_but_a_cut_back_in_its_sweep_is_found(peri
     assert analyze(frames[[*range(60), *range(8, 40)]]).findings
 
 
+def moving_camera(places):
+    rng, scene = np.random.default_rng(0), data.camera() * 0.7 + 30
+    views = [
+        cv2.warpAffine(scene, np.float32([[1, 0, -x], [0, 1, -y]]), (256, 192)) for x, y in places
+    ]
+    return (views + rng.normal(0, 3, (len(views), 192, 256))).round().astype("u1")
+
+
+def test_a_seamless_repeat_is_found_under_a_hand_held_camera(tmp_path):
+    shake = cv2.GaussianBlur(np.random.default_rng(0).normal(0, 14, (60, 2)), (1, 31), 5)
+    there_and_back = moving_camera(100 + shake)[[*range(60), *range(58, 10, -1)]]
+    assert analyze(write_video(tmp_path / "a.mp4", there_and_back, crf="18")).findings
+
+
+def test_a_looped_sweep_is_found_if_its_noise_is_identical():
+    sweep = moving_camera([(100 + 30 * np.sin(t * np.pi / 24), 60) for t in range(48)])
+    assert analyze(sweep[np.arange(110) % 48]).findings
+
+
 def test_batch_size_does_not_change_the_result():
     frames = tripod(90, walker=True)
     frames[50:80][:, *REGION] = frames[5:35][:, *REGION]

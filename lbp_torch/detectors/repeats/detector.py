@@ -106,7 +106,7 @@ def _note(run: Run) -> Note:
         start_seconds=run.opening.seconds[0],
         end_seconds=run.closing.seconds[1],
         text=(
-            f"Motion in the {width}x{height} region at {x},{y} repeats with no seam and no "
-            "repeated noise, as that of a fan, a lamp or a sweeping camera does."
+            f"Motion in the {width}x{height} region at {x},{y} repeats with no clear sign of "
+            "editing, as that of a fan, a lamp or a sweeping camera does."
         ),
     )

@@ -15,7 +15,7 @@ _MOST_ADJUSTMENTS = (30.0, 0.15 * 64, 1.0, 1.0)
 _PLAINLY_DIFFERENT = 0.1
 _NOISE_LEVELS = (0.7, 2.5)
 _SAME_LEVELS = 8
-_TURNING_SHARE = 0.4
+_SWEEP_FRAMES, _LEAST_SWEEP_CELLS, _MOST_BEND = 4, 0.025, 0.15  # cells a frame; the sine of a turn
 _END_SEARCH = 20
 _SEAM_CONTEXT, _SEAM_SLACK = 8, 1
 _SEAM_FLOOR_LEVELS = (0.15, 0.4)
@@ -112,20 +112,18 @@ def moving_blocks(history: History, frames: Tensor) -> Tensor:
     return moving.sum(0) >= 3
 
 
-def view_moves(history: History, frames: Tensor) -> bool:
-    """Whether the best-textured blocks shift together by a cell or more, as when a camera turns."""
+def view_sweeps(history: History, frames: Tensor) -> bool:
+    """Whether the camera turns along a straight line, as a motor does and a hand seldom can."""
     cells = history.recent_cells(frames).round().byte()
-    for step in (2, 5, len(frames) // 2):
-        for pair in cells[::step].unfold(0, 2, 1).permute(0, 3, 1, 2)[:: max(1, 8 // step)]:
-            across = ops.block_distance(pair[1:], pair[1:].roll(1, 2))
-            down = ops.block_distance(pair[1:], pair[1:].roll(1, 1))
-            texture = torch.minimum(across, down).flatten()
-            best = texture.topk(len(texture) // 3).indices
-            vectors = ops.block_motion(pair, block_size=BLOCK_CELLS).flatten(1, 2)[:, best]
-            mode = ops.mode_vector(vectors)
-            if mode.any() and (vectors == mode).all(2).float().mean() > _TURNING_SHARE:
-                return True
-    return False
+    across, down = (ops.block_distance(cells, cells.roll(1, axis)) for axis in (2, 1))
+    texture = torch.minimum(across, down)[1:].flatten(1)
+    best = texture.topk(texture.shape[1] // 3).indices[:, None].expand(-1, 2, -1)
+    camera = ops.block_flow(cells).flatten(2).gather(2, best).median(2).values
+    steady = camera.unfold(0, _SWEEP_FRAMES, 1).mean(2)
+    early, late, speed = steady[:-_SWEEP_FRAMES], steady[_SWEEP_FRAMES:], steady.norm(dim=1)
+    sideways = (early[:, 0] * late[:, 1] - early[:, 1] * late[:, 0]).abs().sum()
+    onwards = speed[:-_SWEEP_FRAMES] @ speed[_SWEEP_FRAMES:]
+    return bool(speed.mean() > _LEAST_SWEEP_CELLS and sideways < _MOST_BEND * onwards)
 
 
 def same_everywhere(history: History, link: Link, frames: Tensor) -> bool:

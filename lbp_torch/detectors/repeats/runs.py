@@ -90,18 +90,18 @@ class Run:
         if not self.is_cyclic:
             seam = max(seam, self.opening.seams.source_of_first, self.closing.seams.source_of_last)
         # Under a camera that sweeps to and fro, faint scenery passes for noise.
-        noise = self.noise_repeats and (seam > _FAINT_SEAM or not self._view_moves)
+        noise = self.noise_repeats and (seam > _FAINT_SEAM or not self._view_sweeps)
         if self._recurs and not self.whole_picture and (self.is_endless or not self.is_loop):
             return noise  # a counter or an animated overlay has seams of its own
         # Something that recurs stops dead whenever a passer-by hides it; a sweep, when it turns.
-        natural_stop = self._recurs or (self._view_moves and self.link.moved)
+        natural_stop = self._recurs or (self._view_sweeps and self.link.moved)
         abrupt = (self.opening.abrupt or self.closing.abrupt) and not natural_stop
         return noise or seam >= _CLEAR_SEAM or abrupt
 
     @property
     def is_mechanical(self) -> bool:
         """Whether a machine could have made it: one in view, or the motor that turns the camera."""
-        return (self.is_cyclic or self._view_moves) and not self.is_edit
+        return (self.is_cyclic or self._view_sweeps) and not self.is_edit
 
     @property
     def is_cyclic(self) -> bool:
@@ -127,8 +127,8 @@ class Run:
         return any(match.recurs for match in self.matches)
 
     @property
-    def _view_moves(self) -> bool:
-        return any(match.view_moves for match in self.matches)
+    def _view_sweeps(self) -> bool:
+        return any(match.view_sweeps for match in self.matches)
 
     def shares_place(self, other: "Run") -> bool:
         if self.geometry != other.geometry:

@@ -23,7 +23,7 @@ from lbp_torch.detectors.repeats.pictures import (
     same_everywhere,
     seams,
     settle_ends,
-    view_moves,
+    view_sweeps,
 )
 
 MARGIN_FRAMES = 24
@@ -39,6 +39,7 @@ _QUIET_GAIN = 1.5  # chance cannot make noise agree, as it can two passing cars
 _LEAST_NOISE_STRENGTH = 8.0
 _MISMATCH = (0.05, 0.25)  # up to the first, a match counts in full; from the second, not at all
 _RECURRING_SHARE, _LOOPING_SHARE = 0.6, 0.25
+_IDENTICAL_SHARE = 0.95  # of marks; fresh noise keeps two sweeps of a camera below it
 _LIVE_SHARE, _UNRELATED = 0.4, 0.02
 
 
@@ -54,8 +55,9 @@ class Match:
     strength: float
     """Roughly, standard deviations above chance, less what a natural likeness could explain."""
     noise_repeats: bool
-    """It holds away from any motion, where only noise can agree unless the whole view moves."""
-    view_moves: bool
+    """It holds away from any motion, where only noise can agree unless the camera sweeps."""
+    view_sweeps: bool
+    """A motor that turns the camera could explain it."""
     recurs: bool
     """The region repeats at other lags too, as a machine or a loop does."""
     whole_picture: bool
@@ -128,6 +130,7 @@ def verify(history: History, guess: Guess, start: int, least: float) -> Match | 
     )
     whole_picture = not (link.moved or own_noise_outside) and same_everywhere(history, link, frames)
     first, last = settle_ends(history, link, frames, inside | whole_picture)
+    identical = agree[tiles].sum() > _IDENTICAL_SHARE * marked[tiles].sum()
     return Match(
         link=link,
         first=first,
@@ -137,7 +140,7 @@ def verify(history: History, guess: Guess, start: int, least: float) -> Match | 
         tiles=tiles,
         strength=strength,
         noise_repeats=noise > _LEAST_NOISE_STRENGTH,
-        view_moves=view_moves(history, frames),
+        view_sweeps=not identical and view_sweeps(history, frames),
         recurs=recurs,
         whole_picture=whole_picture,
         from_start=min(link.source(first), link.source(last)) < history.start + CHUNK_FRAMES,
