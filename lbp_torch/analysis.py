@@ -33,6 +33,13 @@ from lbp_torch.settings import (
 )
 
 _SETTLED_ON_THE_CPU = "The GPU's verdict was suspect or close, so the CPU examined the file again."
+_NO_GPU = "NVDEC needs a GPU, so the CPU decoded."
+_NOT_FOR_THE_PAPER = "NVDEC is not used with the paper's rule, which calls most files suspect."
+_SMALL_BATCH = 4
+_NO_MEMORY = {
+    "cuda": "The GPU ran out of memory, and tried again with small batches.",
+    "cpu": "The GPU had no room even for small batches, so the CPU examined the file.",
+}
 
 
 def analyze(
@@ -49,14 +56,13 @@ def analyze(
     paper: PaperSettings | None = None,
     frames_per_second: float = 25.0,
     batch_size: int | None = None,
-    nvdec: bool = True,
 ) -> Result:
     """Examine a video or a photo: a file, or uint8 pixels.
 
     Pixels are ``(T, H, W)``, ``(T, H, W, 3)`` or ``(T, 3, H, W)``, or ``(H, W, 3)`` for a photo.
     The options are those of ``lbp-torch scan``. ``faces`` holds (x, y, width, height) boxes to use
     instead of the faces found. ``frames_per_second`` times frames given in memory. ``batch_size``
-    changes speed and memory, never the result. ``nvdec=False`` keeps decoding off a GPU.
+    changes speed and memory, never the result.
 
     A bad file does not raise: its result has a ``status`` and ``reasons``.
 
@@ -72,7 +78,7 @@ def analyze(
         ignore_mask=None if ignore_mask is None else os.fspath(ignore_mask),
         paper=paper or PaperSettings(),
     )
-    analyzer = Analyzer(settings, device=device, batch_size=batch_size, nvdec=nvdec)
+    analyzer = Analyzer(settings, device=device, batch_size=batch_size)
     boxes = None if faces is None else face_boxes(faces)
     if boxes is not None and "splice" not in settings.detectors:
         raise SettingsError("face boxes are for the splice detector")
@@ -85,7 +91,8 @@ class Analyzer:
     """Checks the settings and the device, and loads the models, once for any number of files.
 
     If a GPU fails its check, the CPU works instead; unless that GPU was asked for by name and
-    ``or_cpu`` is not set, which is an error.
+    ``or_cpu`` is not set, which is an error. ``nvdec_is_free`` is false for a worker that leaves
+    the GPU's decoders to others.
     """
 
     def __init__(
@@ -94,8 +101,8 @@ class Analyzer:
         *,
         device: str | torch.device = "auto",
         batch_size: int | None = None,
-        nvdec: bool = True,
         or_cpu: bool = False,
+        nvdec_is_free: bool = True,
     ) -> None:
         if batch_size is not None and batch_size < 1:
             raise SettingsError(f"batch_size must be at least 1, got {batch_size}")
@@ -103,19 +110,22 @@ class Analyzer:
             require_decord()
         self.settings, self.device, self._batch_size = settings, pick_device(device), batch_size
         self._resources = {CPU: load_resources(settings, CPU)}
-        self.provenance = provenance_of(settings)
+        self._fallbacks: list[str] = []
         if self.device != CPU and (fault := fault_of(self.device)):
             if not (or_cpu or device == "auto"):
                 raise SettingsError(f"cannot use {self.device}: {fault}")
             self.device = CPU
-            self.provenance["fallback"] = f"The GPU was not used: {fault}."
+            self._fallbacks.append(f"The GPU was not used: {fault}.")
         if self.device != CPU:
             self._resources[self.device] = load_resources(settings, self.device)
         self.resources = self._resources[self.device]
-        self.provenance["device"] = str(self.device)
-        # The paper's rule calls nearly every file suspect, which NVDEC's frames may not decide.
+        self.provenance = provenance_of(settings) | {"device": str(self.device)}
+
+        self.uses_nvdec = settings.decoder == "nvdec" and nvdec_is_free
         accuses_all = settings.method == "paper" and "removal" in settings.detectors
-        self.nvdec = nvdec and self.device != CPU and not accuses_all
+        if self.uses_nvdec and (self.device == CPU or accuses_all):
+            self.uses_nvdec = False
+            self._fallbacks.append(_NO_GPU if self.device == CPU else _NOT_FOR_THE_PAPER)
 
     def file(self, path: Path, faces: Sequence[Box] | None = None) -> Result:
         result = self.examine(path, faces=faces)
@@ -123,11 +133,7 @@ class Analyzer:
         return result
 
     def examine(
-        self,
-        path: Path,
-        progress: Progress | None = None,
-        faces: Sequence[Box] | None = None,
-        batch_size: int | None = None,
+        self, path: Path, progress: Progress | None = None, faces: Sequence[Box] | None = None
     ) -> Result:
         """Analyse a file's content. Naming it is left to the caller."""
         kind: Callable[[Path], Reader] = PyAVReader
@@ -135,14 +141,15 @@ class Analyzer:
             kind = StillReader
         elif self.settings.decoder == "decord":
             kind = DecordReader
-        first = NvdecReader(path, self.device) if self.nvdec and kind is PyAVReader else kind(path)
-        result, log = self._read(first, partial(kind, path), progress, faces, batch_size)
+        on_card = self.uses_nvdec and kind is PyAVReader
+        first = NvdecReader(path, self.device) if on_card else kind(path)
+        result, log = self._read(first, partial(kind, path), progress, faces)
         sound = partial(read_sound, path, log.origin_seconds)
         result.findings, result.notes = add_sound(result.findings, result.notes, sound)
         return result
 
     def frames(self, reader: ArrayReader, faces: Sequence[Box] | None = None) -> Result:
-        return self._read(reader, lambda: reader, None, faces, None)[0]
+        return self._read(reader, lambda: reader, None, faces)[0]
 
     def _read(
         self,
@@ -150,11 +157,9 @@ class Analyzer:
         read_again: Callable[[], Reader],
         progress: Progress | None,
         faces: Sequence[Box] | None,
-        batch_size: int | None,
     ) -> tuple[Result, ReadLog]:
-        """Start again with the CPU's decoder if NVDEC gives up, and wholly on the CPU if asked."""
-        provenance = self.provenance | ({} if faces is None else {"faces": list(map(list, faces))})
-        device = self.device
+        """Start again, each time with less left to the GPU, until a pass stands."""
+        device, batch_size, fallbacks = self.device, self._batch_size, list(self._fallbacks)
         while True:
             try:
                 result, needs_cpu = one_pass(
@@ -162,17 +167,29 @@ class Analyzer:
                     make_detectors(self._resources[device], faces),
                     device=device,
                     ignore=self.resources.ignore,
-                    batch_size=batch_size or self._batch_size,
+                    batch_size=batch_size,
                     progress=progress,
                 )
-            except NvdecUnfitError as unfit:
-                provenance["fallback"] = f"{unfit} The CPU decoded it."
-            else:
                 if device == CPU or not needs_cpu:
                     break
-                device, provenance["fallback"] = CPU, _SETTLED_ON_THE_CPU
+                device = CPU
+                fallbacks.append(_SETTLED_ON_THE_CPU)
+            except NvdecUnfitError as unfit:
+                fallbacks.append(f"{unfit} The CPU decoded it.")
+            except torch.OutOfMemoryError:
+                if device == CPU:
+                    raise
+                if batch_size == _SMALL_BATCH:
+                    device = CPU
+                batch_size = _SMALL_BATCH
+                fallbacks.append(_NO_MEMORY[device.type])
+            torch.cuda.empty_cache()  # out here, where no traceback holds the failed pass
             reader = read_again()
-        result.provenance = provenance | {"decoder": reader.log.decoder, "device": str(device)}
+        result.provenance = self.provenance | {"decoder": reader.log.decoder, "device": str(device)}
+        if faces is not None:
+            result.provenance["faces"] = [list(box) for box in faces]
+        if fallbacks:
+            result.provenance["fallback"] = " ".join(fallbacks)
         return result, reader.log
 
 

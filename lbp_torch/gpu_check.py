@@ -53,6 +53,7 @@ def fault_of(gpu: torch.device) -> str | None:
         with working_on(gpu):
             _adopt_kernels(gpu)
             answers = _answers(gpu)
+        torch.cuda.empty_cache()
     except Exception as error:  # whatever stops this would stop every file
         return f"its start-up check stopped with {type(error).__name__}: {error}".splitlines()[0]
     for name, (wanted, tolerance) in expected.items():

@@ -10,7 +10,7 @@ from lbp_torch.results import Box
 METHODS = ("calibrated", "paper")
 SENSITIVITIES = ("low", "normal", "high")
 DETECTORS = ("removal", "clone", "timeline", "splice")
-DECODERS = ("pyav", "decord")
+DECODERS = ("pyav", "decord", "nvdec")
 FILL_NAMES = ("frozen", "nearest", "exemplar", "diffusion", "flow", "learned")
 EDIT_NAMES = ("copy", "copy-moved", "copy-backwards", "repeat", "loop", "freeze", "jump")
 LOOKALIKE_NAMES = (

@@ -103,6 +103,16 @@ class SimulatedGpu(TorchFunctionMode):
             raise TypeError("can't convert cuda:0 device type tensor to numpy")
         if name in PRODUCTS and not tensors[0].is_floating_point():
             raise RuntimeError(f"{name} is not implemented for integers on CUDA")
+        if name == "conv2d" and torch.backends.cudnn.conv.fp32_precision != "ieee":
+            raise RuntimeError("this convolution would be rounded to TF32")
+        if (
+            any(
+                getattr(t.untyped_storage(), "decoded_at", -1) >= self.waits["synchronize"]
+                for t in tensors
+            )
+            and name == "stack"
+        ):
+            raise RuntimeError("a decoded frame is read before the GPU has been waited for")
         # An index that is a mask, a single number or on the CPU is read or copied at once.
         slow_index = any(i.dtype == torch.bool or not i.ndim or not on_gpu(i) for i in indices)
         if name in READS or name in ("tensor", "new_tensor", "as_tensor") or slow_index:
@@ -141,12 +151,14 @@ class SimulatedNvdec:
 
     def __init__(self):
         self.codecs, self.tamper, self._open = {"h264", "hevc"}, lambda picture: None, av.open
+        self.bound = {threading.current_thread()}
 
     def open(self, *args, hwaccel=None, **kwargs):
         container = self._open(*args, **kwargs)
         if hwaccel is None or container.streams.video[0].codec.name not in self.codecs:
             return container
         assert hwaccel.is_hw_owned and hwaccel.options == {"primary_ctx": "0", "current_ctx": "1"}
+        assert threading.current_thread() in self.bound, "no CUDA context is current"
         real = container.streams.video[0]
 
         def decode(packet):
@@ -175,19 +187,25 @@ def simulated_gpu(monkeypatch, seed=0):
         with gpu:
             run(thread)
 
+    def from_decoder(capsule):
+        plane = placed(from_dlpack(capsule))
+        plane.untyped_storage().decoded_at = gpu.waits["synchronize"]
+        return plane
+
     stand_ins = {
         "is_available": lambda: True,
         "device_count": lambda: 1,
         "current_device": lambda: 0,
         "synchronize": lambda _: gpu.waits.update(["synchronize"]),
-        **dict.fromkeys(("set_device", "default_stream", "stream", "device"), nullcontext),
+        "set_device": lambda _: gpu.nvdec.bound.add(threading.current_thread()),
+        **dict.fromkeys(("default_stream", "stream", "device"), nullcontext),
     }
     with monkeypatch.context() as patch:
         for name, stand_in in stand_ins.items():
             patch.setattr(torch.cuda, name, stand_in)
         patch.setattr(threading.Thread, "run", run_in_simulation)
         patch.setattr(av, "open", gpu.nvdec.open)
-        patch.setattr(nvdec_reader, "from_dlpack", lambda capsule: placed(from_dlpack(capsule)))
+        patch.setattr(nvdec_reader, "from_dlpack", from_decoder)
         patch.setattr(kernels, "adopted", {})
         patch.setattr(gpu_check, "_KERNEL_SIZES", [(75, 133)])
         try:

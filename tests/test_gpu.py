@@ -1,6 +1,7 @@
 """The GPU path: on a simulated GPU always, and on a real one where there is one."""
 
 import threading
+import weakref
 from contextlib import closing
 from itertools import count, islice
 
@@ -16,7 +17,9 @@ import lbp_torch
 from lbp_torch import analysis, gpu_check, kernels
 from lbp_torch.detectors.registry import load_resources, make_detectors
 from lbp_torch.detectors.removal import calibrated
+from lbp_torch.detectors.tail import Tail
 from lbp_torch.devices import CPU
+from lbp_torch.media import frames as frames_module
 from lbp_torch.media.array_reader import ArrayReader
 from lbp_torch.media.feed import feed
 from lbp_torch.media.frames import MediaError
@@ -132,28 +135,77 @@ def test_nvdec_gives_the_cpu_decoders_frames_and_keeps_them_on_the_gpu(options, 
     assert next(NvdecReader(path, GPU).frames()).luma.is_cuda
 
 
-@pytest.mark.parametrize("nvdec", [True, False])
-def test_a_clear_file_is_settled_on_the_gpu(nvdec, plain, any_gpu):
-    result = lbp_torch.analyze(plain, nvdec=nvdec)
+@pytest.mark.parametrize("decoder", ["pyav", "nvdec"])
+def test_a_clear_file_is_settled_on_the_gpu(decoder, plain, any_gpu):
+    result = lbp_torch.analyze(plain, decoder=decoder)
     assert result.provenance["device"] == "cuda:0" and "fallback" not in result.provenance
-    assert ("NVDEC" in result.provenance["decoder"]) == nvdec
+    assert ("NVDEC" in result.provenance["decoder"]) == (decoder == "nvdec")
     assert_same_record(result, lbp_torch.analyze(plain, device="cpu"))
 
 
 def test_a_suspect_verdict_is_always_the_cpus_own(any_gpu, tmp_path):
     path = film(tmp_path / "a.mp4", np.kron(copied(), np.ones((2, 2), "u1")), g="15", crf="8")
     result, expected = (
-        lbp_torch.analyze(path, device=d, detectors="clone") for d in ("cuda", "cpu")
+        lbp_torch.analyze(path, device=d, detectors="clone", decoder="nvdec")
+        for d in ("cuda", "cpu")
     )
     assert "examined the file again" in result.provenance.pop("fallback")
+    assert "needs a GPU" in expected.provenance.pop("fallback")
     assert result.verdict == "suspect" and result == expected
 
 
-def test_a_close_call_is_settled_on_the_cpu(plain, simulated, monkeypatch):
-    coverage = lbp_torch.analyze(plain, detectors="removal").detectors["removal"].coverage
-    monkeypatch.setattr(calibrated, "_MIN_COVERAGE", coverage - 0.005)
-    result = lbp_torch.analyze(plain, detectors="removal")
-    assert result.verdict == "no_evidence" and result.provenance["device"] == "cpu"
+@pytest.mark.parametrize("close", ["coverage", "removal", "splice"])
+def test_a_close_call_is_settled_on_the_cpu(close, simulated, monkeypatch):
+    frames, name = (group(3), "splice") if close == "splice" else (filmed(24), "removal")
+    clear = lbp_torch.analyze(frames, detectors=name)
+    assert (clear.verdict, clear.provenance["device"]) == ("no_evidence", "cuda:0")
+    if close == "coverage":
+        monkeypatch.setattr(calibrated, "_MIN_COVERAGE", clear.detectors[name].coverage - 0.005)
+    else:
+        strengths, score = [], Tail.score
+        monkeypatch.setattr(
+            Tail, "score", lambda *given: strengths.append(given[1]) or score(*given)
+        )
+        lbp_torch.analyze(frames, detectors=name, device="cpu")
+        level = max(strengths) + 0.05
+        monkeypatch.setattr(Tail, "level", lambda *_: level)
+        monkeypatch.setattr(calibrated, "threshold", lambda *_: level)
+    result = lbp_torch.analyze(frames, detectors=name)
+    assert (result.verdict, result.provenance["device"]) == ("no_evidence", "cpu")
+
+
+@pytest.mark.parametrize(("room", "device"), [(4, "cuda:0"), (0, "cpu")])
+def test_a_full_gpu_is_freed_and_tries_small_batches_and_then_the_cpu(
+    room, device, plain, simulated, monkeypatch
+):
+    alive, stack = weakref.WeakSet(), frames_module._stack
+
+    def limited(planes, to):
+        if to != CPU and len(planes) > room:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return stack(planes, to)
+
+    def watched(*given):
+        assert not alive
+        detectors = make_detectors(*given)
+        alive.update(detectors.values())
+        return detectors
+
+    expected = lbp_torch.analyze(plain, detectors="clone", device="cpu")
+    monkeypatch.setattr(frames_module, "_stack", limited)
+    monkeypatch.setattr(analysis, "make_detectors", watched)
+    result = lbp_torch.analyze(plain, detectors="clone")
+    assert result.provenance["device"] == device and "memory" in result.provenance["fallback"]
+    assert_same_record(result, expected)
+
+
+def test_by_default_a_gpu_sees_damage_inside_a_frame(any_gpu, tmp_path):
+    path = overwrite(film(tmp_path / "a.mp4"), 20, np.random.default_rng(0).bytes(600))
+    result, expected = (
+        lbp_torch.analyze(path, device=d, detectors="clone") for d in ("cuda", "cpu")
+    )
+    assert (result.status, result.provenance["device"]) == ("partial", "cuda:0")
+    assert_same_record(result, expected)
 
 
 def overwrite(path, packet_number, filling):
@@ -177,15 +229,17 @@ def cut_short(path):
         (lambda path: film(path, layout="yuv422p"), "not used for h264 in yuv422p"),
         (lambda path: write_video(path, tripod(40)), "too short"),
         (lambda path: film(path, g="100", sc_threshold="0"), "too few key frames"),
-        (lambda path: overwrite(film(path), 20, bytes(512)), "damage"),
-        (lambda path: cut_short(film(path.with_suffix(".mkv"))), "damage"),
+        (lambda path: film(path, flags="+ildct+ilme"), "interlaced"),
+        (lambda path: overwrite(film(path), 20, bytes(512)), "met an error"),
+        (lambda path: cut_short(film(path.with_suffix(".mkv"))), "met an error"),
     ],
-    ids=["codec", "layout", "short", "key-frames", "hole", "cut-short"],
+    ids=["codec", "layout", "short", "key-frames", "interlaced", "hole", "cut-short"],
 )
 def test_the_cpu_decodes_what_nvdec_may_not(make, reason, any_gpu, tmp_path):
     path = make(tmp_path / "a.mp4")
     result, expected = (
-        lbp_torch.analyze(path, device=d, detectors="clone") for d in ("cuda", "cpu")
+        lbp_torch.analyze(path, device=d, detectors="clone", decoder="nvdec")
+        for d in ("cuda", "cpu")
     )
     assert reason in result.provenance["fallback"] and "NVDEC" not in result.provenance["decoder"]
     assert result.provenance["device"] == "cuda:0"
@@ -210,7 +264,7 @@ def test_a_failing_nvdec_costs_nothing_but_time(fault, plain, simulated, monkeyp
         else:
             patch.setattr(av, "open", refuse)
             reason = "could not start"
-        result = lbp_torch.analyze(plain, detectors="clone")
+        result = lbp_torch.analyze(plain, detectors="clone", decoder="nvdec")
     assert reason in result.provenance["fallback"]
     assert_same_record(result, lbp_torch.analyze(plain, detectors="clone", device="cpu"))
 

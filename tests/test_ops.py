@@ -94,7 +94,7 @@ def test_align(seed, device, any_piece_size):
 def test_align_in_place():
     frames, shifts = torch.from_numpy(random_frames(1, least=70, most=90)), torch.full((3, 2), -3)
     expected = ops.align(frames, shifts)
-    assert torch.equal(ops.align(frames, shifts, out=frames), expected)
+    assert torch.equal(ops.align(frames, shifts, out=torch.from_numpy(frames.numpy())), expected)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -20,7 +20,6 @@ from clips import noisy_frames, write_video
 from lbp_torch import analysis
 from lbp_torch.archive import tasks
 from lbp_torch.archive.worker import NoRoomError, Worker
-from lbp_torch.media import feed
 from lbp_torch.provenance import provenance_of, recipe_of
 from lbp_torch.settings import Settings
 
@@ -53,22 +52,6 @@ def test_a_long_task_is_not_a_stall():
     worker.close()
 
 
-def test_out_of_gpu_memory_retries_with_smaller_batches(plain_video, monkeypatch):
-    tried = []
-
-    def batches(frames, *, device, batch_size, real=feed.batches):
-        tried.append(batch_size)
-        if batch_size is None or batch_size > 4:
-            raise torch.OutOfMemoryError("CUDA out of memory")
-        return real(frames, device=device, batch_size=batch_size)
-
-    monkeypatch.setattr(feed, "batches", batches)
-    identity = tasks.Identify(location=plain_video, is_media=True)(0, lambda _: None)
-    setup = tasks.Setup(device="cpu", **SETUP)
-    task = tasks.Analyse(location=plain_video, identity=identity, setup=setup, faces=None)
-    assert task(0, lambda _: None).record["frames"] == 60 and tried == [None, 16, 4]
-
-
 def test_workers_take_the_gpus_in_turn_while_they_have_room(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
     monkeypatch.setattr(torch.cuda, "set_device", lambda _: None)
@@ -76,14 +59,14 @@ def test_workers_take_the_gpus_in_turn_while_they_have_room(monkeypatch):
     monkeypatch.setattr(analysis, "fault_of", lambda _: None)
     card = SimpleNamespace(total_memory=7 * 2**30)
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: card)
-    settings = Settings(detectors=("clone",))
+    settings = Settings(detectors=("clone",), decoder="nvdec")
     recipe = recipe_of(provenance_of(settings))
     setup = tasks.Setup(
         settings=settings, recipe=recipe, device="cuda", may_decline=True, nvdec_streams=1
     )
     analyzers = [tasks._analyzer(setup, seat) for seat in range(6)]
     assert [analyzer.device.index for analyzer in analyzers] == [0, 1, 2, 0, 1, 2]
-    assert [analyzer.nvdec for analyzer in analyzers] == [True] * 3 + [False] * 3
+    assert [analyzer.uses_nvdec for analyzer in analyzers] == [True] * 3 + [False] * 3
     assert tasks._analyzer(setup, 0) is analyzers[0]
     with pytest.raises(NoRoomError):
         tasks._analyzer(setup, 6)

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 LOADING = -1.0
 """As progress: a long silence may follow."""
-_SMALLER_BATCHES = (16, 4, 1)
 
 
 class Identity(NamedTuple):
@@ -77,20 +76,11 @@ class Analyse:
 
     def __call__(self, seat: int, progress: Progress) -> Analysis | Changed:
         progress(LOADING)
-        import torch
-
         from lbp_torch.archive.evidence_codec import pack
 
         analyzer = _analyzer(self.setup, seat)
         progress(0)
-        for batch_size in (None, *_SMALLER_BATCHES):
-            try:
-                result = analyzer.examine(self.location, progress, self.faces, batch_size)
-                break
-            except torch.OutOfMemoryError:
-                if batch_size == _SMALLER_BATCHES[-1]:
-                    raise
-            torch.cuda.empty_cache()  # out here, where the traceback no longer holds the tensors
+        result = analyzer.examine(self.location, progress, self.faces)
         try:
             unchanged = Stamp.of(self.location.stat()) == self.identity.stamp
         except OSError:
@@ -118,7 +108,7 @@ def _analyzer(setup: Setup, seat: int) -> "Analyzer":
     analyzer = Analyzer(
         setup.settings,
         device=device,
-        nvdec=turn < setup.nvdec_streams,
+        nvdec_is_free=turn < setup.nvdec_streams,
         or_cpu=setup.device == "auto",
     )
     if recipe_of(analyzer.provenance) != setup.recipe:

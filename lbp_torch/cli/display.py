@@ -89,7 +89,7 @@ def print_summary(store: Store, tally: Tally, settings: Settings, fallbacks: Cou
         "Verdicts: " + ", ".join(f"{n} {name}" for name, n in totals["verdict"].items()),
         "Statuses: " + ", ".join(f"{n} {name}" for name, n in totals["status"].items()),
         *(
-            f"GPU:      {n} file(s): {printable(why)}"
+            f"Fallback: {n} file(s): {printable(why)}"
             for why, n in fallbacks.most_common(_FALLBACKS)
         ),
         f"Results:  {folder} (results.jsonl, summary.csv, totals.json)",

@@ -12,7 +12,7 @@ from pathlib import Path
 from lbp_torch.archive.discovery import Walker, read_file_list
 from lbp_torch.archive.output import own_paths, totals_of, write_results
 from lbp_torch.archive.pool import Pool, Seat
-from lbp_torch.archive.resources import NVDEC_STREAMS, WORKERS_PER_GPU
+from lbp_torch.archive.resources import NVDEC_STREAMS
 from lbp_torch.archive.scanner import Scanner
 from lbp_torch.archive.store import open_store
 from lbp_torch.archive.tasks import Setup
@@ -63,7 +63,12 @@ def add_parser(add: AddParser) -> None:
         help=f"default: {','.join(DETECTORS)}",
     )
     option("--device", default="auto", help="auto (the default), cpu, cuda or cuda:N")
-    option("--decoder", choices=DECODERS, default=DECODERS[0], help="default: %(default)s")
+    option(
+        "--decoder",
+        choices=DECODERS,
+        default=DECODERS[0],
+        help="nvdec decodes on the GPU, but can overlook damage; default: %(default)s",
+    )
     option(
         "--sensitivity",
         choices=SENSITIVITIES,
@@ -99,11 +104,10 @@ def add_parser(add: AddParser) -> None:
     )
     option(
         "--nvdec-streams",
-        type=int,
-        choices=range(WORKERS_PER_GPU + 1),
+        type=positive_int,
         default=NVDEC_STREAMS,
         metavar="N",
-        help="workers per GPU that decode on it, or 0; default: %(default)s",
+        help="with --decoder nvdec, the workers per GPU that decode on it; default: %(default)s",
     )
     option("--ray", metavar="ADDRESS", help="work on a Ray cluster; local starts one here")
     option(
@@ -174,6 +178,8 @@ def _checked_settings(options: argparse.Namespace) -> Settings:
     if options.out.exists() and not options.out.is_dir():
         raise SettingsError(f"--out must be a folder, but {options.out} is a file")
     check_device(options.device)
+    if options.nvdec_streams != NVDEC_STREAMS and options.decoder != "nvdec":
+        raise SettingsError("--nvdec-streams needs --decoder nvdec")
     if options.ray and importlib.util.find_spec("ray") is None:
         raise SettingsError("--ray needs the ray extra; in a clone: pip install '.[ray]'")
     # Workers on other machines have other working folders.

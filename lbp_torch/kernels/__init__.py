@@ -13,6 +13,7 @@ from typing import Any, Concatenate, ParamSpec
 
 import torch
 from torch import Tensor
+from torch.jit import is_tracing  # type: ignore[attr-defined]
 
 Kernel = Callable[..., Any]
 _Rest = ParamSpec("_Rest")
@@ -49,7 +50,7 @@ def tensor_code_only() -> Iterator[None]:
 
 def _kernel_for(name: str, first: Tensor) -> Kernel | None:
     # A tensor that is being traced has no memory for a kernel to read.
-    traced = torch.compiler.is_compiling() or type(first) is not Tensor
+    traced = torch.compiler.is_compiling() or is_tracing() or type(first) is not Tensor
     if traced or not _allowed.get() or first.numel() == 0:
         return None
     if first.is_cpu:

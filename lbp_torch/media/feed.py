@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import torch
 
@@ -16,12 +17,15 @@ def feed(
     if device.type == "cpu":
         yield from source
         return
-    with ThreadPoolExecutor(1, "reader") as thread:
+    with closing(source), ThreadPoolExecutor(1, "reader") as thread:
         thread.submit(_bind, device).result()
         coming = thread.submit(next, source, None)
-        while (batch := coming.result()) is not None:
-            coming = thread.submit(next, source, None)
-            yield batch
+        try:
+            while (batch := coming.result()) is not None:
+                coming = thread.submit(next, source, None)
+                yield batch
+        finally:
+            del coming  # or it and its exception would hold each other, and the GPU's memory
 
 
 def _bind(device: torch.device) -> None:

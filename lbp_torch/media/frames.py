@@ -1,6 +1,6 @@
 """Frames as readers give them, and batches as detectors take them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -89,7 +89,7 @@ class FrameBatch:
 
 def batches(
     frames: Iterable[Frame], *, device: torch.device, batch_size: int | None = None
-) -> Iterator[FrameBatch]:
+) -> Generator[FrameBatch, None, None]:
     """Group the sound frames into batches on ``device``. Faulty ones leave a gap."""
     held: list[Frame] = []
     start, continues = 0, False

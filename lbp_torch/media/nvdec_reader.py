@@ -1,7 +1,8 @@
 """Decode on the GPU, and keep the luma there.
 
 NVDEC conceals damage without saying so, and matches a CPU only where a codec's standard is exact.
-So this reader gives up at the first doubt, and the file is read again with the CPU decoder.
+So this reader gives up at the first doubt, and the file is read again with the CPU decoder. Wrong
+bytes inside a frame's data still go unseen, which is why it is not the default.
 """
 
 from collections.abc import Iterator
@@ -26,7 +27,7 @@ from lbp_torch.media.pyav_reader import PyAVReader, colour_of
 _EXACT_CODECS = ("h264", "hevc", "vp9")
 _LAYOUTS = ("yuv420p", "yuvj420p", "yuv420p10le")
 _CHECKED_FRAMES = 3
-# Unseen damage spoils the frames up to the next key frame. They must be too few to sway a verdict.
+# Unseen damage spoils the frames up to the next key frame, which must be a small part of the file.
 _LEAST_SECONDS, _LEAST_KEY_FRAMES = 8, 5
 _HOLE = bytes(32)  # as an unreadable sector leaves; H.264 and HEVC never write three zeros in a row
 
@@ -92,7 +93,7 @@ class NvdecReader(PyAVReader):
             if decoded and decoded[0].format.name != "cuda":
                 raise NvdecUnfitError(f"This GPU cannot decode this {stream.codec.name} stream.")
             if (decoded and decoded[1]) or any(m[0] <= av.logging.ERROR for m in messages):
-                raise NvdecUnfitError("The file shows signs of damage, which NVDEC would conceal.")
+                raise NvdecUnfitError("NVDEC met an error, in the file or on the GPU.")
             if decoded is None:
                 return
             yield decoded

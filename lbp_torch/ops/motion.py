@@ -104,7 +104,7 @@ def align(frames: Tensor, shifts: Tensor, *, out: Tensor | None = None) -> Tenso
     if out is not None and (out.shape, out.dtype) != (frames.shape, frames.dtype):
         raise ValueError(f"out must be like frames, got shape {tuple(out.shape)} and {out.dtype}")
     shifts = shifts.to(frames.device, torch.int64)
-    if out is not None and out.untyped_storage() is frames.untyped_storage():
+    if out is not None and _may_overlap(frames, out):
         frames = frames.clone()
     return _align(frames, shifts, frames.new_empty(frames.shape) if out is None else out)
 
@@ -122,6 +122,11 @@ def covered_blocks(shifts: Tensor, *, height: int, width: int, block_size: int =
         return (starts >= 0) & (starts + block_size <= length)
 
     return inside(shifts[:, 1], height)[:, :, None] & inside(shifts[:, 0], width)[:, None, :]
+
+
+def _may_overlap(first: Tensor, second: Tensor) -> bool:
+    low, high = sorted((t.untyped_storage() for t in (first, second)), key=lambda s: s.data_ptr())
+    return high.data_ptr() < low.data_ptr() + low.nbytes()
 
 
 def _grid(frames: Tensor, block_size: int, radius: int) -> tuple[int, int]:

@@ -52,12 +52,11 @@ def report_many_files(path: Path, device: str) -> None:
                 rates.append(sum(outcomes) / seconds)
                 print(f"{name:34}{rates[-1]:10.0f}")
 
-    settings, identity = Settings(), Identity(Stamp.of(path.stat()), None)
-    recipe = recipe_of(provenance_of(settings))
-    for count in streams[:2]:
-        setup = Setup(
-            settings=settings, device=device, recipe=recipe, may_decline=False, nvdec_streams=count
-        )
+    identity = Identity(Stamp.of(path.stat()), None)
+    for decoder in ("pyav", "nvdec")[: 1 + on_gpu]:
+        settings = Settings(decoder=decoder)
+        recipe = recipe_of(provenance_of(settings))
+        setup = Setup(settings=settings, device=device, recipe=recipe, may_decline=False)
         with Pool(partial(local_workers, workers)) as pool:
             task = Analyse(location=path, identity=identity, setup=setup, faces=None)
             seconds, start_up, outcomes = _timed(pool, task, files)
@@ -65,7 +64,7 @@ def report_many_files(path: Path, device: str) -> None:
             raise SystemExit(failed[0])
         rate, name = (
             files * frames / seconds,
-            f"Default scan, {count} NVDEC streams" if count else "Default scan",
+            f"Default scan, --decoder {decoder}",
         )
         how = dict(Counter(_how(outcome.record["provenance"]) for outcome in outcomes))
         print(f"{name:34}{rate:10.0f}{rate / max(rates):13.0%}{start_up:13.1f}  {how}")

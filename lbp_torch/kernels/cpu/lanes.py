@@ -5,7 +5,9 @@ a whole block is one value. Nothing checks bounds: a kernel's wrapper must.
 """
 
 import operator
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,8 @@ _INDEX = ir.IntType(32)
 
 def compiled(function: Callable[..., Any]) -> Any:
     """Compile on first use, and keep the machine code on disk if any folder can be written."""
+    # Numba notices changes to the kernel's own file only, and names its cache after the function.
+    function.__qualname__ += f"_{zlib.crc32(Path(__file__).read_bytes()):08x}"
     try:
         return njit(function, cache=True, nogil=True, error_model="numpy")
     except RuntimeError:

@@ -1,5 +1,7 @@
 """The sums of ``ops.texture``, a block at a time."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -26,11 +28,9 @@ def block_texture(frames: Tensor) -> Tensor:
     return sums
 
 
-def block_change(
-    frames: Tensor, codes: Tensor, now: Tensor, then: Tensor, motion: Tensor
-) -> Tensor:
+def block_change(frames: Tensor, codes: Tensor, now: Tensor, then: Tensor, motion: Tensor) -> Any:
     if len(now) and not 0 <= min(now.min(), then.min()) <= max(now.max(), then.max()) < len(frames):
-        raise IndexError(f"now and then must name frames from 0 to {len(frames) - 1}")
+        return NotImplemented  # the tensor code counts from the end, or raises
     sums = frames.new_empty(len(now), 10, *motion.shape[2:], dtype=torch.int32)
     _change(*map(dense, (frames, codes, now, then, motion)), sums.numpy())
     return sums
