@@ -101,7 +101,8 @@ class Run:
     @property
     def is_mechanical(self) -> bool:
         """Whether a machine could have made it: one in view, or the motor that turns the camera."""
-        return (self.is_cyclic or self._view_sweeps) and not self.is_edit
+        comes_round = self._view_sweeps and (self.link.backwards or self.is_endless)
+        return (self.is_cyclic or comes_round) and not self.is_edit
 
     @property
     def is_cyclic(self) -> bool:
