@@ -1,7 +1,9 @@
-"""How many workers this process has room for, within its affinity and its control groups."""
+"""How many workers there is room for, within affinity and control groups, and their memory."""
 
+import ctypes
 import math
 import os
+import platform
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +16,7 @@ NVDEC_STREAMS = (
     8  # per GPU, of which an H100 has seven engines; its other workers decode on the CPU
 )
 GPU_BYTES_PER_WORKER = 3 * 2**30
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _CGROUPS = Path("/sys/fs/cgroup")
 
 
@@ -32,6 +35,13 @@ def default_workers(cgroups: Path = _CGROUPS, membership: Path = Path("/proc/sel
             with suppress(OSError, ValueError):
                 limits.append(int((group / name).read_text()) // WORKER_BYTES)
     return max(1, min(limits))
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse the buffers of each batch, not hand them back and fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, size in ((_M_MMAP_THRESHOLD, 32 << 20), (_M_TRIM_THRESHOLD, 256 << 20)):
+            ctypes.CDLL(None).mallopt(option, size)
 
 
 def _groups(cgroups: Path, membership: Path) -> Iterator[Path]:

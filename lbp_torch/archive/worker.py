@@ -15,7 +15,7 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any, Protocol
 
-from lbp_torch.archive.resources import default_workers
+from lbp_torch.archive.resources import default_workers, keep_freed_memory
 from lbp_torch.settings import SettingsError
 
 Progress = Callable[[float], None]
@@ -128,6 +128,7 @@ def _serve(pipe: Connection, seat: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the main process answers Ctrl-C
     for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ[name] = "1"
+    keep_freed_memory()
     _die_with_parent()
     last_beat = 0.0
 

@@ -15,6 +15,7 @@ from bench import peers
 from bench.clips import decode_only, read_luma
 from lbp_torch import ops
 from lbp_torch.analysis import Analyzer
+from lbp_torch.archive.resources import keep_freed_memory
 from lbp_torch.detectors.removal.model import load_model
 from lbp_torch.detectors.removal.statistics import measure
 from lbp_torch.detectors.removal.windows import WINDOW_FRAMES, reduction_for
@@ -41,6 +42,7 @@ class Stage(NamedTuple):
 
 
 def report_one_core(path: Path) -> None:
+    keep_freed_memory()  # as a worker does
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     frames, luma = decode_only(path), read_luma(path, WINDOW_FRAMES)
