@@ -17,19 +17,19 @@ class Size(NamedTuple):
     width: int
     height: int
     bit_rate: int
+    frames: int = 300
 
 
 SIZES = {
     "480p": Size(854, 480, 2_000_000),
     "1080p": Size(1920, 1080, 8_000_000),
-    "4K": Size(3840, 2160, 32_000_000),
+    "4K": Size(3840, 2160, 32_000_000, 150),
 }
-FRAMES = 300
 
 
 def make_clip(path: Path, size: Size) -> Path:
-    """Write ten seconds of H.264: a photograph with two faces, a wandering camera, fresh noise."""
-    width, height, bit_rate = size
+    """Write H.264: a photograph with two faces, a wandering camera, fresh noise."""
+    width, height, bit_rate, frames = size
     margin, rng = height // 12, np.random.default_rng(0)
     scene = cv2.resize(
         data.coffee(), (width + 2 * margin, height + 2 * margin), None, 0, 0, cv2.INTER_CUBIC
@@ -45,7 +45,7 @@ def make_clip(path: Path, size: Size) -> Path:
         stream = container.add_stream(
             "libx264", 30, options, width=width, height=height, bit_rate=bit_rate
         )
-        for _ in range(FRAMES):
+        for _ in range(frames):
             speed = 0.9 * speed + rng.normal(0, height / 1500, 2) - 0.002 * place
             place = (place + speed).clip(-margin, margin)
             x, y = (margin + place).astype(int)

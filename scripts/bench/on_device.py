@@ -6,20 +6,21 @@ from pathlib import Path
 
 import torch
 
-from bench.clips import FRAMES, read_luma
+from bench.clips import read_luma
 from lbp_torch import kernels
+from lbp_torch.detectors.removal.paper import SEGMENT_FRAMES
 from lbp_torch.detectors.removal.paper_maps import SegmentMaps
 from lbp_torch.devices import working_on
 from lbp_torch.gpu_check import fault_of
 from lbp_torch.settings import PaperSettings
 
-BATCHES = (32, FRAMES)
+BATCHES = (32, SEGMENT_FRAMES)
 
 
 def report_on_device(path: Path, gpu: torch.device) -> None:
     if fault := fault_of(gpu):
         raise SystemExit(f"cannot use {gpu}: {fault}")
-    luma = read_luma(path, FRAMES).to(gpu)
+    luma = read_luma(path, SEGMENT_FRAMES).to(gpu)
     print(f"\n{path.stem}, the paper's operators on {gpu}, from alignment to morphology")
     print("Kernels adopted:", ", ".join(kernels.adopted[gpu]) or "none")
     for name, context in (

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from statistics import fmean, median, median_low
+from typing import Any, NamedTuple
 
 import cv2
 import torch
@@ -60,26 +61,24 @@ def report_one_core(path: Path) -> None:
 
 
 def _report_scans(path: Path, frames: int) -> float:
-    """Return the time of decoding. The scans take turns, so that a busy spell hits all alike."""
-    jobs: dict[str, tuple[Work, Callable[[], object]]] = {}
-    jobs["Decoding alone"] = partial(decode_only, path), nullcontext
-    for name, settings in SCANS.items():
-        jobs[f"Scan: {name}"] = partial(Analyzer(settings, device="cpu").file, path), nullcontext
-    for name in ("removal, paper", "default"):
-        jobs[f"Scan: {name}, unfused"] = jobs[f"Scan: {name}"][0], tensor_code_only
-    times, verdicts = defaultdict(list), {}
-    for turn in range(ROUNDS):
-        for name, (work, context) in jobs.items():
-            if turn == ROUNDS - 1 or context is nullcontext:
-                with context():
-                    start = time.process_time()
-                    verdicts[name] = getattr(work(), "verdict", "")
-                    times[name].append(1000 * (time.process_time() - start) / frames)
-    decoding = min(times["Decoding alone"])
-    print(f"{'':34}{'ms':>8}{'x decode':>10}  Verdict")
-    for name in jobs:
-        least = min(times[name])
-        print(f"{name:34}{least:8.2f}{least / decoding:10.2f}  {verdicts[name]}")
+    """Return the time of decoding. A ratio is to the decodings just before and after its scan."""
+    analyzers = {name: Analyzer(settings, device="cpu") for name, settings in SCANS.items()}
+    analyzers["default"].file(path)  # start-up
+    turns = [(name, "", nullcontext) for name in SCANS] * ROUNDS
+    turns += [(name, ", unfused", tensor_code_only) for name in ("removal, paper", "default")]
+    decodings, runs = [_timed(partial(decode_only, path))[0]], defaultdict(list)
+    for name, suffix, context in turns:
+        with context():
+            ms, result = _timed(partial(analyzers[name].file, path))
+        decodings.append(_timed(partial(decode_only, path))[0])
+        runs[name + suffix].append((ms / fmean(decodings[-2:]), ms / frames, result.verdict))
+    decoding = median(decodings) / frames
+    print(f"{'Scan':26}{'ms':>8}{'x decode':>10}{'range':>13}  Verdict")
+    print(f"{'Decoding alone':26}{decoding:8.2f}")
+    for name, own in runs.items():
+        ratio, ms, verdict = median_low(own)
+        spread = f"{min(own)[0]:.2f}-{max(own)[0]:.2f}"
+        print(f"{name:26}{ms:8.2f}{ratio:10.2f}{spread:>13}  {verdict}")
     return decoding
 
 
@@ -152,10 +151,14 @@ def _stages(luma: torch.Tensor) -> list[Stage]:
     ]
 
 
-def _least_ms(work: Work, budget_seconds: float = 0.7) -> float:
+def _least_ms(work: Work, budget_ms: float = 700) -> float:
     times: list[float] = []
-    while len(times) < 2 or (sum(times[1:]) < budget_seconds and len(times) < 50):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return 1000 * min(times)
+    while len(times) < 2 or (sum(times[1:]) < budget_ms and len(times) < 50):
+        times.append(_timed(work)[0])
+    return min(times)
+
+
+def _timed(work: Work) -> tuple[float, Any]:
+    start = time.process_time()
+    result = work()
+    return 1000 * (time.process_time() - start), result

@@ -99,19 +99,23 @@ def _findings(
 ) -> list[Finding]:
     """List the largest connected regions, then all the rest as one, so that no flag is dropped."""
     labels, count = ndimage.label(flags, np.ones((3, 3, 3)))
-    flagged_labels = labels[flags]
-    sizes = np.bincount(flagged_labels)
-    alikes = np.bincount(flagged_labels[too_alike[flags]], minlength=len(sizes))
+    places = np.flatnonzero(flags)
+    labels = labels.take(places)
+    sizes, alikes = np.bincount(labels), np.bincount(labels, too_alike.take(places))
     largest = np.argsort(-sizes, kind="stable")[: min(count, _LISTED_REGIONS)]
-    # The listed regions become 1, 2, 3..., and the others all become the next number.
-    ranks = np.full(count + 1, len(largest) + 1, np.uint8)
-    ranks[0], ranks[largest] = 0, np.arange(len(largest)) + 1
-    ranked = ranks[labels]
+    # Each finding gets a bit, so that one pass finds the rows and columns of them all.
+    bits, marked = (
+        np.full(count + 1, 1 << len(largest), np.uint16),
+        np.zeros(flags.shape, np.uint16),
+    )
+    bits[0], bits[largest] = 0, 1 << np.arange(len(largest))
+    marked.put(places, bits.take(labels))
+    by_row, by_column = (np.bitwise_or.reduce(marked, axis) for axis in (2, 1))
 
-    def finding(rank: int) -> Finding:
-        own, members = ranks == rank, ranked == rank
+    def finding(bit: int) -> Finding:
+        own = bits == bit
         regions, size, alike = int(own.sum()), int(sizes[own].sum()), int(alikes[own].sum())
-        (times, rows), (also_times, columns) = members.any(2).nonzero(), members.any(1).nonzero()
+        (times, rows), (also_times, columns) = (by_row & bit).nonzero(), (by_column & bit).nonzero()
         x, y = columns * BLOCK_SIZE + shifts[also_times, 0], rows * BLOCK_SIZE + shifts[times, 1]
         first, last = int(times[0]), int(times[-1])
         where = "this region" if regions == 1 else f"{regions} smaller, scattered regions"
@@ -130,4 +134,4 @@ def _findings(
             ),
         )
 
-    return [finding(rank) for rank in range(1, ranks.max() + 1)]
+    return [finding(bit) for bit in np.unique(bits[1:]).tolist()]

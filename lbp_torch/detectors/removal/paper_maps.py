@@ -63,7 +63,7 @@ class SegmentMaps:
         """Needs 2R + 2 frames, the fewest that give a smooth mask."""
         counts, covered = torch.cat(self._counts), torch.cat(self._covered)
         # Replicated edge pixels are stable by construction: only real ones may count as smooth.
-        real = covered.unfold(0, 2 * _RADIUS + 1, 1).all(-1)
+        real = covered.view(torch.uint8).unfold(0, 2 * _RADIUS + 1, 1).amin(-1).view(torch.bool)
         stable = torch.cat(self._stable) & real[1:] & real[0]
         smooth = ops.opening(ops.closing(stable.any(0)))
 
