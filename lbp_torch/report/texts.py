@@ -32,7 +32,8 @@ INNOCENT_CAUSES = {
     ),
     "timeline": (
         "A replay or a repeated title in an edited programme; a recorder that joins overlapping "
-        "segments or repeats its pre-event buffer; a stream that rewinds after a stall."
+        "segments or repeats its pre-event buffer; a stream that rewinds after a stall; a "
+        "camera that patrols an empty scene."
     ),
     "splice": (
         "People who stand in different light, such as sun and shade, or by a window or a screen; "
@@ -48,13 +49,13 @@ _ERROR_RATES = {
         "files."
     ),
     "clone": (
-        "None of 94 untouched clips was called suspect (95% interval: up to 4%), nor any of 506 "
+        "None of 94 untouched clips was called suspect (95% interval: up to 4%), nor any of 552 "
         "with innocent look-alikes. It found 42% to 73% of test copies, depending on quality, and "
         "3 of 3 published forgeries. The test clips were short."
     ),
     "timeline": (
-        "None of 94 untouched clips was called suspect (95% interval: up to 4%), nor any of 506 "
-        "with innocent look-alikes. It found 90% of repeated runs in short test clips."
+        "None of 94 untouched clips was called suspect (95% interval: up to 4%), nor any of 552 "
+        "with innocent look-alikes. It found 89% of repeated runs in short test clips."
     ),
     "splice": (
         "On photos from an unseen source, 1 of 95 untouched ones was called suspect (95% interval: "
