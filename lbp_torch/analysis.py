@@ -36,10 +36,6 @@ _SETTLED_ON_THE_CPU = "The GPU's verdict was suspect or close, so the CPU examin
 _NO_GPU = "NVDEC needs a GPU, so the CPU decoded."
 _NOT_FOR_THE_PAPER = "NVDEC is not used with the paper's rule, which calls most files suspect."
 _SMALL_BATCH = 4
-_NO_MEMORY = {
-    "cuda": "The GPU ran out of memory, and tried again with small batches.",
-    "cpu": "The GPU had no room even for small batches, so the CPU examined the file.",
-}
 
 
 def analyze(
@@ -176,13 +172,16 @@ class Analyzer:
                 fallbacks.append(_SETTLED_ON_THE_CPU)
             except NvdecUnfitError as unfit:
                 fallbacks.append(f"{unfit} The CPU decoded it.")
-            except torch.OutOfMemoryError:
+            except Exception as error:
                 if device == CPU:
                     raise
-                if batch_size == _SMALL_BATCH:
-                    device = CPU
-                batch_size = _SMALL_BATCH
-                fallbacks.append(_NO_MEMORY[device.type])
+                if isinstance(error, torch.OutOfMemoryError) and batch_size != _SMALL_BATCH:
+                    batch_size = _SMALL_BATCH
+                    fallbacks.append("The GPU ran out of memory, and tried small batches.")
+                else:
+                    device, batch_size = CPU, self._batch_size
+                    cause = type(error).__name__
+                    fallbacks.append(f"The GPU stopped with {cause}, so the CPU examined the file.")
             torch.cuda.empty_cache()  # out here, where no traceback holds the failed pass
             reader = read_again()
         result.provenance = self.provenance | {"decoder": reader.log.decoder, "device": str(device)}

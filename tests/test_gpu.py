@@ -199,6 +199,13 @@ def test_a_full_gpu_is_freed_and_tries_small_batches_and_then_the_cpu(
     assert_same_record(result, expected)
 
 
+def test_an_error_on_the_gpu_leaves_the_file_to_the_cpu(plain, simulated):
+    simulated.faults["grid_sample"] = out_of_order
+    result = lbp_torch.analyze(plain, detectors="removal")
+    assert "stopped with RuntimeError" in result.provenance["fallback"]
+    assert_same_record(result, lbp_torch.analyze(plain, detectors="removal", device="cpu"))
+
+
 def test_by_default_a_gpu_sees_damage_inside_a_frame(any_gpu, tmp_path):
     path = overwrite(film(tmp_path / "a.mp4"), 20, np.random.default_rng(0).bytes(600))
     result, expected = (

@@ -82,6 +82,7 @@ def test_names_stay_text(capsys):
     ("arguments", "message"),
     [
         (["absent"], "no such file or folder: absent"),
+        (["in", "--nvdec-streams", "2"], "needs --decoder nvdec"),
         (["in", "--device", f"cuda:{torch.cuda.device_count()}"], "CUDA GPU"),
         (["in", "--detectors", "ghosts"], "no detector 'ghosts'"),
         (["in", "--t1", "70"], "t1=70"),
