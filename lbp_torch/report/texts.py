@@ -28,7 +28,8 @@ INNOCENT_CAUSES = {
     ),
     "clone": (
         "A screen in view that replays something; a door, barrier or machine that moves twice in "
-        "just the same way; an animated overlay; picture-in-picture with a delay."
+        "just the same way; an animated overlay; picture-in-picture with a delay; a camera that "
+        "patrols."
     ),
     "timeline": (
         "A replay or a repeated title in an edited programme; a recorder that joins overlapping "
