@@ -272,7 +272,7 @@ def test_a_failing_nvdec_costs_nothing_but_time(fault, plain, simulated, monkeyp
             patch.setattr(av, "open", refuse)
             reason = "could not start"
         result = lbp_torch.analyze(plain, detectors="clone", decoder="nvdec")
-    assert reason in result.provenance["fallback"]
+    assert reason in result.provenance["fallback"] and result.provenance["device"] == "cuda:0"
     assert_same_record(result, lbp_torch.analyze(plain, detectors="clone", device="cpu"))
 
 
@@ -327,8 +327,10 @@ def test_an_error_in_the_reading_thread_reaches_the_caller(simulated):
 def test_frames_that_are_on_the_gpu_already(any_gpu):
     frames = torch.from_numpy(tripod(40, walker=True))
     expected = lbp_torch.analyze(frames, device="cpu")
-    for device in ("cuda", "cpu"):
-        assert_same_record(lbp_torch.analyze(frames.to(GPU), device=device), expected)
+    for device in ("cuda:0", "cpu"):
+        result = lbp_torch.analyze(frames.to(GPU), device=device)
+        assert result.provenance["device"] == device
+        assert_same_record(result, expected)
 
 
 def test_the_callers_precision_is_left_as_it_was(any_gpu):
