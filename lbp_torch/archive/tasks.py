@@ -96,7 +96,6 @@ def _analyzer(setup: Setup, seat: int) -> "Analyzer":
     from lbp_torch.analysis import Analyzer
     from lbp_torch.devices import pick_device
 
-    torch.set_num_threads(1)  # in case the program that started the workers had imported torch
     device, turn = pick_device(setup.device), 0
     if device.type == "cuda":
         gpus = [device.index] if ":" in setup.device else range(torch.cuda.device_count())

@@ -128,6 +128,8 @@ def _serve(pipe: Connection, seat: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the main process answers Ctrl-C
     for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ[name] = "1"
+    if torch := sys.modules.get("torch"):  # the main module imported it, too early to see those
+        torch.set_num_threads(1)
     keep_freed_memory()
     _die_with_parent()
     last_beat = 0.0

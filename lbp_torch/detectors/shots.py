@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from lbp_torch.media.frames import FrameBatch
-from lbp_torch.ops import block_sum
+from lbp_torch.ops import cell_sums
 from lbp_torch.results import Note
 
 _THUMBNAIL_SIDE = 16
@@ -62,6 +62,6 @@ def _thumbnails(luma: Tensor) -> Tensor:
     side = _THUMBNAIL_SIDE * _SAMPLES_PER_CELL_SIDE
     centres = 2 * torch.arange(side, device=luma.device) + 1
     rows, columns = (centres * length // (2 * side) for length in luma.shape[1:])
-    samples = luma.index_select(1, rows).index_select(2, columns).int()
-    sums = block_sum(samples, block_size=_SAMPLES_PER_CELL_SIDE)
+    samples = luma.index_select(1, rows).index_select(2, columns)
+    sums = cell_sums(samples, cell_size=_SAMPLES_PER_CELL_SIDE)
     return sums.flatten(1).cpu().double() / _SAMPLES_PER_CELL_SIDE**2

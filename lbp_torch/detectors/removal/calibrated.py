@@ -34,7 +34,8 @@ class CalibratedDetector:
     ) -> None:
         self._model, self._sensitivity, self._ignore = model, sensitivity, ignore
         self._cutter = WindowCutter()
-        self._tracker = Tracker(threshold(model.tail, 1, sensitivity))
+        self._weakest = threshold(model.tail, 1, sensitivity)
+        self._tracker = Tracker(self._weakest)
         self._windows = 0.0
         # Frames' worth of picture, by what became of it.
         self._frames: dict[str, float] = defaultdict(float)
@@ -65,10 +66,9 @@ class CalibratedDetector:
                 f"{len(weak)} region(s) would be suspect in a two-second clip, but chance gives "
                 "as much in a video of this length. The notes list the strongest."
             )
-        weakest = threshold(self._model.tail, 1, self._sensitivity)
         close_call = abs(coverage - _MIN_COVERAGE) < _CLOSE_COVERAGE or any(
             abs(self._tracker.strengths.peak - level) < _CLOSE_STRENGTH
-            for level in (least, weakest)
+            for level in (least, self._weakest)
         )
         scores = self._tracker.strengths.mapped(self._score)
         outcome = DetectorResult(

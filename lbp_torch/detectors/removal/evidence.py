@@ -27,9 +27,8 @@ def lacking_evidence(statistics: Statistics) -> dict[str, Tensor]:
     """Return ``(rows, columns)`` masks, by cause, that do not overlap."""
     # In whole numbers, so that ties fall the same way on every device.
     count = len(statistics.frames)
-    changing = (
-        (255 - _named(statistics, "equal_pixels")).int().square_().sum(0)
-    )  # undoes count_to_byte
+    # Squaring undoes count_to_byte.
+    changing = (255 - _named(statistics, "equal_pixels")).int().square_().sum(0)
     quiet = changing < math.ceil(_LEAST_CHANGING_SHARE * count * 255**2)
     lost = torch.stack([_named(statistics, name) > least for name, least in _LOST.items()]).all(0)
     return {"compression": quiet, "motion": (2 * lost.sum(0) > count) & ~quiet}

@@ -104,11 +104,9 @@ def _findings(
     sizes, alikes = np.bincount(labels), np.bincount(labels, too_alike.take(places))
     largest = np.argsort(-sizes, kind="stable")[: min(count, _LISTED_REGIONS)]
     # Each finding gets a bit, so that one pass finds the rows and columns of them all.
-    bits, marked = (
-        np.full(count + 1, 1 << len(largest), np.uint16),
-        np.zeros(flags.shape, np.uint16),
-    )
+    bits = np.full(count + 1, 1 << len(largest), np.uint16)
     bits[0], bits[largest] = 0, 1 << np.arange(len(largest))
+    marked = np.zeros(flags.shape, np.uint16)
     marked.put(places, bits.take(labels))
     by_row, by_column = (np.bitwise_or.reduce(marked, axis) for axis in (2, 1))
 

@@ -66,7 +66,8 @@ class WindowCutter:
         reduced = cell_means(batch.luma, cell_size=factor) if factor > 1 else batch.luma
         if min(reduced.shape[1:]) < _LEAST_SIDE:
             return
-        before = torch.cat([(self._pictures or [reduced[0]])[-1][None], reduced[:-1]])
+        last = self._pictures[-1] if self._pictures else reduced[0]
+        before = torch.cat([last[None], reduced[:-1]])
         changes = (before ^ reduced).amax((1, 2)).tolist()
         for index, (picture, seconds) in enumerate(zip(reduced, batch.seconds, strict=True)):
             frame = first_frame = batch.start_frame + index
