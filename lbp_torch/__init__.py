@@ -3,13 +3,14 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from lbp_torch._version import __version__
-from lbp_torch.results import Finding, Result, Status, Verdict
-from lbp_torch.settings import PaperSettings, SettingsError
+from lbp_torch.core.errors import SettingsError
+from lbp_torch.core.results import Finding, Result, Status, Verdict
+from lbp_torch.core.settings import PaperSettings
+from lbp_torch.core.version import __version__
 
 if TYPE_CHECKING:
     from lbp_torch import ops
-    from lbp_torch.analysis import analyze
+    from lbp_torch.runtime.analyzer import analyze
 
 __all__ = [
     "Finding",
@@ -27,7 +28,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # These two import torch, which takes seconds that --help should not wait for.
     if name == "analyze":
-        return importlib.import_module("lbp_torch.analysis").analyze
+        return importlib.import_module("lbp_torch.runtime.analyzer").analyze
     if name == "ops":
         return importlib.import_module("lbp_torch.ops")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

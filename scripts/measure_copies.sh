@@ -9,7 +9,7 @@ mkdir -p "$out/sources"
 python - "$footage/authentic" "$out/sources" <<'PYTHON'
 import json, sys
 from pathlib import Path
-from lbp_torch.model_paths import model_folder
+from lbp_torch.detectors.model_paths import model_folder
 first, second, _ = json.loads((model_folder(None, "removal") / "removal.json").read_text())["folds"]
 for video in Path(sys.argv[1]).iterdir():
     link = Path(sys.argv[2], video.name)

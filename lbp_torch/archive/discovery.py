@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from lbp_torch.settings import SettingsError
+from lbp_torch.core.errors import SettingsError
 
 # A file named like media gets a result even if it cannot be read. Any other is judged by content.
 _MEDIA_EXTENSIONS = """

@@ -10,9 +10,9 @@ import numpy as np
 from PIL import Image
 
 from lbp_torch.archive.store import Analysis
+from lbp_torch.core.evidence import EvidenceMap
+from lbp_torch.core.results import MaskSource, Result
 from lbp_torch.detectors.masks import BoxMasks, CellMasks
-from lbp_torch.evidence import EvidenceMap
-from lbp_torch.results import MaskSource, Result
 
 _MOST_MAPS = 8
 

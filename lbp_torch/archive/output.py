@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from lbp_torch.archive.store import STORE_NAME, Store
-from lbp_torch.results import SCHEMA, Status, Verdict
+from lbp_torch.core.results import SCHEMA, Status, Verdict
 
 OUTPUT_NAMES = ("results.jsonl", "summary.csv", "totals.json")
 REPORT_NAME, EXPORT_NAME = "report", "export"

@@ -11,7 +11,7 @@ from typing import Any
 from lbp_torch.archive.pool import LostError
 from lbp_torch.archive.resources import WORKER_BYTES, WORKERS_PER_GPU
 from lbp_torch.archive.worker import NoRoomError, Progress, Task, Worker
-from lbp_torch.settings import SettingsError
+from lbp_torch.core.errors import SettingsError
 
 _POLL_SECONDS = 2
 

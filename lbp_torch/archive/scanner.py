@@ -14,9 +14,9 @@ from lbp_torch.archive.pool import Done, Pool
 from lbp_torch.archive.store import Analysis, Store, location_of
 from lbp_torch.archive.tasks import Analyse, Changed, Identify, Identity, Setup, Unreadable
 from lbp_torch.archive.worker import Failure
-from lbp_torch.provenance import provenance_of
-from lbp_torch.results import Box, Result, Status
-from lbp_torch.settings import SettingsError
+from lbp_torch.core.errors import SettingsError
+from lbp_torch.core.results import Box, Result, Status
+from lbp_torch.pipeline.provenance import provenance_of
 
 _TASKS_AHEAD = 1  # per worker; so a file is analysed while hashing has left it in the cache
 _MOST_ATTEMPTS = 2

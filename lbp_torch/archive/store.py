@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from lbp_torch.archive.discovery import Stamp
-from lbp_torch.results import Status, Verdict
-from lbp_torch.settings import SettingsError
+from lbp_torch.core.errors import SettingsError
+from lbp_torch.core.results import Status, Verdict
 
 FORMAT = 1
 STORE_NAME = "scan.sqlite"

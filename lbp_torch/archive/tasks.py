@@ -10,12 +10,13 @@ from lbp_torch.archive.discovery import Stamp
 from lbp_torch.archive.resources import GPU_BYTES_PER_WORKER, NVDEC_STREAMS, WORKERS_PER_GPU
 from lbp_torch.archive.store import Analysis
 from lbp_torch.archive.worker import NoRoomError, Progress
-from lbp_torch.provenance import recipe_of
-from lbp_torch.results import Box
-from lbp_torch.settings import Settings, SettingsError
+from lbp_torch.core.errors import SettingsError
+from lbp_torch.core.results import Box
+from lbp_torch.core.settings import Settings
+from lbp_torch.pipeline.provenance import recipe_of
 
 if TYPE_CHECKING:
-    from lbp_torch.analysis import Analyzer
+    from lbp_torch.runtime.analyzer import Analyzer
 
 LOADING = -1.0
 """As progress: a long silence may follow."""
@@ -93,8 +94,8 @@ class Analyse:
 def _analyzer(setup: Setup, seat: int) -> "Analyzer":
     import torch
 
-    from lbp_torch.analysis import Analyzer
-    from lbp_torch.devices import pick_device
+    from lbp_torch.runtime.analyzer import Analyzer
+    from lbp_torch.runtime.devices import pick_device
 
     device, turn = pick_device(setup.device), 0
     if device.type == "cuda":

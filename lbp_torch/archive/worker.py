@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from lbp_torch.archive.resources import default_workers, keep_freed_memory
-from lbp_torch.settings import SettingsError
+from lbp_torch.core.errors import SettingsError
 
 Progress = Callable[[float], None]
 STALL_SECONDS = 300

@@ -13,9 +13,9 @@ from rich.table import Table
 from lbp_torch.archive.output import totals_of
 from lbp_torch.archive.scanner import Tally
 from lbp_torch.archive.store import Store
-from lbp_torch.results import Verdict
-from lbp_torch.settings import Settings
-from lbp_torch.wording import outcome, printable, where_or_why
+from lbp_torch.core.results import Verdict
+from lbp_torch.core.settings import Settings
+from lbp_torch.report.wording import outcome, printable, where_or_why
 
 _TABLE_ROWS, _FALLBACKS = 20, 5
 _PIPE_WIDTH = 160

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from lbp_torch.cli.lab_options import add_workers, require_lab, say
 from lbp_torch.cli.text import AddParser, comma_list
-from lbp_torch.settings import METHODS, SENSITIVITIES, Settings, SettingsError
-from lbp_torch.wording import printable
+from lbp_torch.core.errors import SettingsError
+from lbp_torch.core.settings import METHODS, SENSITIVITIES, Settings
+from lbp_torch.report.wording import printable
 
 _METHODS = (*METHODS, "hsu", "lin")
 _FOLDERS = {

@@ -7,9 +7,9 @@ from pathlib import Path
 from lbp_torch.archive.output import EXPORT_NAME
 from lbp_torch.archive.store import Listed, Store, open_store
 from lbp_torch.cli.text import AddParser, comma_list
-from lbp_torch.results import Verdict
-from lbp_torch.settings import SettingsError
-from lbp_torch.wording import printable
+from lbp_torch.core.errors import SettingsError
+from lbp_torch.core.results import Verdict
+from lbp_torch.report.wording import printable
 
 _FORMATS = ("overlay", "masks", "coco")
 

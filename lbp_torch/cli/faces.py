@@ -6,8 +6,9 @@ import os
 from pathlib import Path
 from typing import Any
 
-from lbp_torch.results import Box
-from lbp_torch.settings import SettingsError, face_boxes
+from lbp_torch.core.errors import SettingsError
+from lbp_torch.core.results import Box
+from lbp_torch.core.settings import face_boxes
 
 
 def given_faces(options: argparse.Namespace) -> dict[str, tuple[Box, ...]]:

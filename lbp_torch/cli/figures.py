@@ -5,7 +5,7 @@ from typing import Any
 from rich.table import Table
 
 from lbp_torch.cli.display import plain_console
-from lbp_torch.wording import printable
+from lbp_torch.report.wording import printable
 
 
 def print_figures(record: dict[str, Any]) -> None:

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from lbp_torch.cli.lab_options import add_workers, require_lab, say
 from lbp_torch.cli.text import AddParser, comma_list, positive_int, whole_number
-from lbp_torch.settings import EDIT_NAMES, FILL_NAMES, LOOKALIKE_NAMES, SettingsError
-from lbp_torch.wording import printable
+from lbp_torch.core.errors import SettingsError
+from lbp_torch.core.settings import EDIT_NAMES, FILL_NAMES, LOOKALIKE_NAMES
+from lbp_torch.report.wording import printable
 
 
 def add_parser(add: AddParser) -> None:
@@ -74,11 +75,11 @@ def run(options: argparse.Namespace) -> int:
 
 def _forge_photos(options: argparse.Namespace) -> int:
     from lbp_torch.archive.discovery import media_in
+    from lbp_torch.detectors.model_paths import model_folder
     from lbp_torch.detectors.splice.model import load_splice_model
-    from lbp_torch.devices import pick_device
     from lbp_torch.lab.splices.forge import forge_photos
     from lbp_torch.media.still import is_still
-    from lbp_torch.model_paths import model_folder
+    from lbp_torch.runtime.devices import pick_device
 
     if options.fill or options.edit or options.lookalike:
         raise SettingsError("--splice forges photos; ask for video forgeries in another call")
@@ -110,12 +111,12 @@ def _forge_photos(options: argparse.Namespace) -> int:
 def _forge_videos(options: argparse.Namespace) -> int:
     from lbp_torch.archive.discovery import media_in
     from lbp_torch.detectors.removal.model import load_model
-    from lbp_torch.devices import pick_device
     from lbp_torch.lab.dataset import scene_of
     from lbp_torch.lab.forge import Order, forge_source
     from lbp_torch.lab.regions import read_silhouettes
     from lbp_torch.lab.video import Encoding
     from lbp_torch.lab.workers import run_jobs
+    from lbp_torch.runtime.devices import pick_device
 
     sources = media_in(options.paths)
     if options.unseen:

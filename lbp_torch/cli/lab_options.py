@@ -6,8 +6,8 @@ import os
 import sys
 
 from lbp_torch.cli.text import positive_int
-from lbp_torch.settings import SettingsError
-from lbp_torch.wording import printable
+from lbp_torch.core.errors import SettingsError
+from lbp_torch.report.wording import printable
 
 _LAB_MODULES = ("cv2", "matplotlib", "sklearn")
 # Each worker holds whole clips in memory.

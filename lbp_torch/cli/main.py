@@ -8,10 +8,10 @@ import traceback
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
 
-from lbp_torch._version import __version__
 from lbp_torch.cli import evaluate, export, forge, report, scan, train
-from lbp_torch.settings import SettingsError
-from lbp_torch.wording import printable
+from lbp_torch.core.errors import LbpTorchError
+from lbp_torch.core.version import __version__
+from lbp_torch.report.wording import printable
 
 _COULD_NOT_FINISH = 2
 
@@ -28,7 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return int(options.run(options))
-    except (SettingsError, OSError) as error:
+    except (LbpTorchError, OSError) as error:
         full = isinstance(error, OSError) and error.errno in (
             errno.ENOSPC,
             errno.EDQUOT,

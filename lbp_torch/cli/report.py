@@ -10,7 +10,7 @@ from lbp_torch.archive.store import open_store
 from lbp_torch.archive.worker import local_workers
 from lbp_torch.cli.text import AddParser, positive_int, whole_number
 from lbp_torch.report.build import OTHER_PAGES, build_report
-from lbp_torch.wording import printable
+from lbp_torch.report.wording import printable
 
 
 def add_parser(add: AddParser) -> None:

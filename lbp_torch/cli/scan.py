@@ -20,19 +20,19 @@ from lbp_torch.archive.worker import STALL_SECONDS, local_workers
 from lbp_torch.cli.display import ScanDisplay, print_summary
 from lbp_torch.cli.faces import given_faces
 from lbp_torch.cli.text import AddParser, comma_list, positive_int
-from lbp_torch.provenance import provenance_of, recipe_of
-from lbp_torch.report.build import build_report
-from lbp_torch.results import Verdict
-from lbp_torch.settings import (
+from lbp_torch.core.errors import SettingsError
+from lbp_torch.core.results import Verdict
+from lbp_torch.core.settings import (
     DECODERS,
     DETECTORS,
     METHODS,
     SENSITIVITIES,
     PaperSettings,
     Settings,
-    SettingsError,
     check_device,
 )
+from lbp_torch.pipeline.provenance import provenance_of, recipe_of
+from lbp_torch.report.build import build_report
 
 _STANDARD_INPUT = Path("-")
 _EXIT_CODES = (

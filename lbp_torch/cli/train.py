@@ -6,8 +6,9 @@ from pathlib import Path
 
 from lbp_torch.cli.lab_options import add_workers, require_lab, say
 from lbp_torch.cli.text import AddParser, comma_list, positive_int, whole_number
-from lbp_torch.settings import SettingsError, TrainingSettings
-from lbp_torch.wording import printable
+from lbp_torch.core.errors import SettingsError
+from lbp_torch.core.settings import TrainingSettings
+from lbp_torch.report.wording import printable
 
 _WORK_FOLDER = "removal-training.partial"
 
@@ -88,7 +89,7 @@ def _train_splice(options: argparse.Namespace) -> None:
 
 
 def _train_removal(options: argparse.Namespace) -> None:
-    from lbp_torch.lab.train import train
+    from lbp_torch.lab.removal.train import train
 
     settings = TrainingSettings(
         seed=options.seed,

@@ -12,9 +12,9 @@ import torch
 from torch import Tensor
 
 from lbp_torch import ops
-from lbp_torch.evidence import MAP_SIDE, EvidenceMap
+from lbp_torch.core.evidence import MAP_SIDE, EvidenceMap
+from lbp_torch.core.results import Box
 from lbp_torch.media.geometry import Geometry
-from lbp_torch.results import Box
 
 
 class CellMasks:

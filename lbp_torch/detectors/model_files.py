@@ -10,8 +10,8 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
 
-from lbp_torch.model_paths import model_files
-from lbp_torch.settings import SettingsError
+from lbp_torch.core.errors import SettingsError
+from lbp_torch.detectors.model_paths import model_files
 
 
 def write_model(

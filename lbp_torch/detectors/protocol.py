@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from lbp_torch.evidence import ScoreTrack
+from lbp_torch.core.evidence import ScoreTrack
+from lbp_torch.core.results import DetectorResult, Finding, MaskSource, Note
 from lbp_torch.media.frames import FrameBatch
-from lbp_torch.results import DetectorResult, Finding, MaskSource, Note
 
 
 @dataclass(frozen=True, kw_only=True)

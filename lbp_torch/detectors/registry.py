@@ -7,18 +7,19 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from lbp_torch.core.errors import SettingsError
+from lbp_torch.core.results import Box
+from lbp_torch.core.settings import Settings
+from lbp_torch.detectors.copy_move.detector import RepeatDetector
+from lbp_torch.detectors.copy_move.search import RepeatSearch
+from lbp_torch.detectors.model_paths import models_used
 from lbp_torch.detectors.protocol import Detector
 from lbp_torch.detectors.removal.calibrated import CalibratedDetector
 from lbp_torch.detectors.removal.model import RemovalModel, load_model
 from lbp_torch.detectors.removal.paper import PaperDetector
-from lbp_torch.detectors.repeats.detector import RepeatDetector
-from lbp_torch.detectors.repeats.search import RepeatSearch
 from lbp_torch.detectors.splice.detector import SpliceDetector
 from lbp_torch.detectors.splice.model import SpliceModel, load_splice_model
 from lbp_torch.media.mask_image import read_mask
-from lbp_torch.model_paths import models_used
-from lbp_torch.results import Box
-from lbp_torch.settings import Settings, SettingsError
 
 PHOTO_DETECTORS = ("splice",)
 

@@ -8,9 +8,9 @@ from statistics import median
 import torch
 from torch import Tensor
 
+from lbp_torch.core.results import Note
 from lbp_torch.media.frames import FrameBatch
 from lbp_torch.ops import cell_sums
-from lbp_torch.results import Note
 
 _THUMBNAIL_SIDE = 16
 _SAMPLES_PER_CELL_SIDE = 6

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from lbp_torch.archive.discovery import media_in
+from lbp_torch.core.errors import SettingsError
 from lbp_torch.lab.video import Size
 from lbp_torch.media.geometry import stretch
 from lbp_torch.media.mask_image import read_mask
-from lbp_torch.settings import SettingsError
 
 DETAILS_NAME = "forgery.json"
 VARIANT_MARK = "@"

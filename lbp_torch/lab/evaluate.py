@@ -7,18 +7,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from lbp_torch.analysis import Analyzer
+from lbp_torch.core.errors import SettingsError
+from lbp_torch.core.settings import Settings
+from lbp_torch.detectors.model_paths import MODEL_NAMES, model_folder
 from lbp_torch.detectors.splice.pairs import FUSIONS
 from lbp_torch.lab.copies.trials import run_copy_trial, summarise_copies
 from lbp_torch.lab.dataset import Clip, read_dataset
 from lbp_torch.lab.metrics import FAMILIES, kilobits, summarise
 from lbp_torch.lab.plots import plot_bitrates, plot_roc
+from lbp_torch.lab.removal.trials import run_trials
 from lbp_torch.lab.splices.photos import Labelled, photos_in, read_labelled
 from lbp_torch.lab.splices.trials import run_photo_trial, summarise_photos
-from lbp_torch.lab.trials import run_trials
 from lbp_torch.lab.workers import run_jobs
-from lbp_torch.model_paths import MODEL_NAMES, model_folder
-from lbp_torch.settings import Settings, SettingsError
+from lbp_torch.runtime.analyzer import Analyzer
 
 Case = TypeVar("Case", Clip, Labelled)
 Outcome = TypeVar("Outcome")

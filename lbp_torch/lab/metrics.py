@@ -9,10 +9,10 @@ import numpy as np
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
+from lbp_torch.core.results import Verdict
+from lbp_torch.core.settings import FILL_NAMES
 from lbp_torch.lab.dataset import PROPAGATION_TOOLS
-from lbp_torch.lab.trials import Trial
-from lbp_torch.results import Verdict
-from lbp_torch.settings import FILL_NAMES
+from lbp_torch.lab.removal.trials import Trial
 
 FAMILIES = {"frozen": "TCP", "nearest": "TCP", "exemplar": "ETS"}
 _PROTOCOL_KILOBITS = range(1000, 5001)

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
 from lbp_torch.lab.metrics import FAMILIES, kilobits
-from lbp_torch.lab.trials import Trial
+from lbp_torch.lab.removal.trials import Trial
 
 _LINES = ("-", "--", "-.", ":")
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from lbp_torch.core.errors import SettingsError
 from lbp_torch.media.mask_image import read_mask
-from lbp_torch.settings import SettingsError
 
 _CANVAS = 128
 Outline = Callable[[int], np.ndarray]

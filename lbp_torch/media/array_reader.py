@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lbp_torch.core.errors import SettingsError
 from lbp_torch.media.frames import Frame, ReadLog
 from lbp_torch.media.geometry import Geometry
-from lbp_torch.settings import SettingsError
 
 
 def rgb_to_luma(rgb: Tensor) -> Tensor:

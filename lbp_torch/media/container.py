@@ -13,8 +13,9 @@ from av.container import InputContainer
 from av.stream import Disposition
 from av.video.stream import VideoStream
 
-from lbp_torch.media.frames import MediaError
-from lbp_torch.results import Status
+from lbp_torch.core.errors import MediaError
+from lbp_torch.core.results import Status
+from lbp_torch.media.recognition import check_head, diagnose
 
 _OPTIONS = {
     # Without this, a playlist named .mp4 makes FFmpeg read the files that it lists.
@@ -23,7 +24,6 @@ _OPTIONS = {
     "fflags": "-genpts",
 }
 TAG_LENGTH, _MOST_TAGS = 200, 24
-_PLAYLIST_SIGNS = (b"#EXTM3U", b"ffconcat", b"<MPD")
 # Demuxers that draw text files as video.
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf", "svg_pipe"}
 
@@ -40,10 +40,7 @@ def open_container(path: Path, accelerator: HWAccel | None = None) -> Iterator[I
     # A descriptor has no name for FFmpeg to read a protocol or a format into.
     with os.fdopen(descriptor, "rb") as file:
         head = file.read(1024)
-        if not head:
-            raise MediaError("The file is empty.")
-        if _is_text(head) and any(sign in head for sign in _PLAYLIST_SIGNS):
-            raise MediaError("It is a playlist, not a video. The files it names were not opened.")
+        check_head(path, head)
         file.seek(0)
         try:
             container = av.open(
@@ -54,7 +51,7 @@ def open_container(path: Path, accelerator: HWAccel | None = None) -> Iterator[I
                 hwaccel=accelerator,
             )
         except (av.FFmpegError, OSError) as error:
-            raise MediaError(_diagnose(head, error.strerror)) from error
+            raise MediaError(diagnose(path, head, error.strerror)) from error
         with container:
             yield container
 
@@ -103,18 +100,3 @@ def holds_video(path: Path) -> bool:
             return video_stream(container).codec_context.width > 0
     except MediaError:
         return False
-
-
-def _is_text(head: bytes) -> bool:
-    return all(byte >= 32 or byte in b"\t\r\n" for byte in head)
-
-
-def _diagnose(head: bytes, message: str | None) -> str:
-    if head[4:8] == b"ftyp":
-        return (
-            "The MP4 index (moov atom) is missing or damaged, as when a recording or a copy is "
-            "cut short."
-        )
-    if _is_text(head):
-        return "The file holds text, not video."
-    return f"FFmpeg does not recognise the file's format, or its header is damaged ({message})."

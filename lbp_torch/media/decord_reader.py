@@ -13,10 +13,10 @@ from pathlib import Path
 import torch  # before decord: the other order can crash
 from torch import Tensor
 
+from lbp_torch.core.errors import MediaError, SettingsError
 from lbp_torch.media.array_reader import rgb_to_luma
-from lbp_torch.media.frames import Frame, MediaError
+from lbp_torch.media.frames import Frame
 from lbp_torch.media.pyav_reader import PyAVReader
-from lbp_torch.settings import SettingsError
 
 # In grey levels. The two convert the same picture to RGB with different rounding.
 _CONVERSION_TOLERANCE = 2.0

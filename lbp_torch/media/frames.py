@@ -8,21 +8,12 @@ import torch
 from torch import Tensor
 
 from lbp_torch.media.geometry import Geometry
-from lbp_torch.results import Status
 
 _BATCH_PIXELS = {"cpu": 17_000_000, "cuda": 2**26}  # pinned memory comes in powers of two
 _MAX_BATCH_FRAMES = 64
 
 Colour = Callable[[], Tensor]
 """Makes a frame's upright ``(H, W, 3)`` uint8 RGB, on the CPU. Few frames are ever asked for it."""
-
-
-class MediaError(Exception):
-    """A file cannot be examined; the message is a sentence that names the cause."""
-
-    def __init__(self, reason: str, status: Status = Status.UNREADABLE) -> None:
-        super().__init__(reason)
-        self.status = status
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from lbp_torch.results import Box
+from lbp_torch.core.results import Box
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,7 @@ import torch
 from PIL import Image, ImageOps
 from torch import Tensor
 
-from lbp_torch.settings import SettingsError
+from lbp_torch.core.errors import SettingsError
 
 
 def read_mask(path: Path) -> Tensor:

@@ -20,7 +20,8 @@ from av.video.stream import VideoStream
 from torch import Tensor
 from torch.utils.dlpack import from_dlpack
 
-from lbp_torch.media.frames import Colour, Frame, MediaError
+from lbp_torch.core.errors import MediaError
+from lbp_torch.media.frames import Colour, Frame
 from lbp_torch.media.geometry import Geometry
 from lbp_torch.media.pyav_reader import PyAVReader, colour_of
 

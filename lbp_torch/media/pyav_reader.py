@@ -18,10 +18,11 @@ from av.video.stream import VideoStream
 from torch import Tensor
 from torch.utils.dlpack import from_dlpack
 
+from lbp_torch.core.errors import MediaError
+from lbp_torch.core.results import Status
 from lbp_torch.media.container import facts_of, open_container, video_stream, video_streams
-from lbp_torch.media.frames import Colour, Frame, MediaError, ReadLog
+from lbp_torch.media.frames import Colour, Frame, ReadLog
 from lbp_torch.media.geometry import Geometry
-from lbp_torch.results import Status
 
 MOST_VIDEO_PIXELS = 70_000_000
 _DEFAULT_RATE = 25

@@ -14,11 +14,12 @@ import PIL
 import torch
 from PIL import ExifTags, Image, ImageCms, ImageOps
 
+from lbp_torch.core.errors import MediaError
+from lbp_torch.core.results import Status
 from lbp_torch.media.array_reader import rgb_to_luma
 from lbp_torch.media.container import TAG_LENGTH, open_container
-from lbp_torch.media.frames import Frame, MediaError, ReadLog
+from lbp_torch.media.frames import Frame, ReadLog
 from lbp_torch.media.geometry import Geometry
-from lbp_torch.results import Status
 
 MOST_PHOTO_PIXELS = 260_000_000
 _MOST_EXAMINED_PIXELS = 26_000_000

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from lbp_torch.kernels import fusable
 from lbp_torch.ops._pieces import check_at_least, check_frames, pieces
+from lbp_torch.ops.kernels import fusable
 
 _ONE_IN_EACH_BYTE = 0x0101010101010101
 

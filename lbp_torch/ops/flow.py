@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from lbp_torch.kernels import fusable
 from lbp_torch.ops._pieces import check_frames
 from lbp_torch.ops.blocks import block_sum, cell_sums
+from lbp_torch.ops.kernels import fusable
 from lbp_torch.ops.motion import camera_motion
 
 _BLOCK = 8

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from lbp_torch.kernels import fusable
 from lbp_torch.ops._pieces import check_frames, pieces
+from lbp_torch.ops.kernels import fusable
 
 # Bit p is the neighbour at (dy, dx), clockwise from the top left.
 _NEIGHBOURS = ((-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1))

@@ -7,8 +7,8 @@ the right and y down.
 import torch
 from torch import Tensor
 
-from lbp_torch.kernels import fusable
 from lbp_torch.ops._pieces import check_at_least, check_frames, piece_bytes
+from lbp_torch.ops.kernels import fusable
 
 DEFAULT_SAMPLE = 256
 _GOLDEN_RATIO_16_BITS = 40503

@@ -7,8 +7,8 @@ of detail, so that no one edge outweighs a block.
 import torch
 from torch import Tensor
 
-from lbp_torch.kernels import fusable
 from lbp_torch.ops._pieces import check_frames, piece_bytes
+from lbp_torch.ops.kernels import fusable
 
 _BLOCK, _CAP = 8, 511
 

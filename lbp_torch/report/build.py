@@ -12,8 +12,8 @@ from lbp_torch.archive.output import REPORT_NAME, replacing, totals_of
 from lbp_torch.archive.pool import Pool
 from lbp_torch.archive.store import Listed, Store
 from lbp_torch.archive.worker import Failure
+from lbp_torch.core.results import Verdict
 from lbp_torch.report.illustrate import MANIFEST_NAME, Illustrate, check_sources, picture_key
-from lbp_torch.results import Verdict
 
 OTHER_PAGES = 1000
 _OUR_NAMES = re.compile(r"[0-9a-f]{20}(\.html|\.partial)?")

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from lbp_torch.settings import PaperSettings
+from lbp_torch.core.settings import PaperSettings
 
 
 def repeat_command(location: Path, provenance: dict[str, Any]) -> str:

@@ -12,10 +12,10 @@ from av.video.stream import VideoStream
 from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
+from lbp_torch.core.results import Box, MaskSource
 from lbp_torch.media.frames import Frame
 from lbp_torch.media.pyav_reader import PyAVReader
 from lbp_torch.media.still import StillReader
-from lbp_torch.results import Box, MaskSource
 
 Size = tuple[int, int]
 # Told apart by lightness and by line style too, for readers who see no colour.

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from lbp_torch._version import __version__
 from lbp_torch.archive.discovery import Stamp
 from lbp_torch.archive.evidence_codec import unpack
 from lbp_torch.archive.output import replacing
 from lbp_torch.archive.store import Listed, Store
-from lbp_torch.provenance import file_sha256
+from lbp_torch.core.results import MaskSource
+from lbp_torch.core.settings import DETECTORS
+from lbp_torch.core.version import __version__
+from lbp_torch.pipeline.provenance import file_sha256
 from lbp_torch.report import drawing
-from lbp_torch.results import MaskSource
-from lbp_torch.settings import DETECTORS
 
 _OVERLAY_OPTIONS = {"crf": "16", "preset": "veryfast", "bf": "0"}
 Masks = dict[str, list[MaskSource]]

@@ -10,13 +10,13 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from lbp_torch._version import __version__
 from lbp_torch.archive.store import Listed
+from lbp_torch.core.results import Status
+from lbp_torch.core.version import __version__
 from lbp_torch.report import texts
 from lbp_torch.report.command import repeat_command
 from lbp_torch.report.illustrate import CLIP_RATE, MOST_FINDINGS, Source
-from lbp_torch.results import Status
-from lbp_torch.wording import printable, where_or_why
+from lbp_torch.report.wording import printable, where_or_why
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _ASSETS = ("report.css", "overview.js", "file.js")

@@ -9,11 +9,11 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from lbp_torch.archive.evidence_codec import unpack
-from lbp_torch.evidence import EvidenceMap
+from lbp_torch.core.evidence import EvidenceMap
+from lbp_torch.core.results import Box, MaskSource
 from lbp_torch.media.frames import Frame
 from lbp_torch.report import drawing
 from lbp_torch.report.illustrate import CLIP_RATE, MOST_FINDINGS
-from lbp_torch.results import Box, MaskSource
 
 _VIDEO_SIDE, _PHOTO_SIDE, _THUMBNAIL_SIDE, _FACE_SIDE = 640, 1200, 192, 200
 _LEAD_FRAMES, _RUN_FRAMES, _SPREAD_FRAMES = 6, 48, 20

@@ -15,9 +15,9 @@ from lbp_torch.archive.pool import Pool
 from lbp_torch.archive.resources import NVDEC_STREAMS, WORKERS_PER_GPU, default_workers
 from lbp_torch.archive.tasks import Analyse, Identity, Setup
 from lbp_torch.archive.worker import Failure, Progress, Task, local_workers
+from lbp_torch.core.settings import Settings
 from lbp_torch.media.nvdec_reader import accelerator_for
-from lbp_torch.provenance import provenance_of, recipe_of
-from lbp_torch.settings import Settings
+from lbp_torch.pipeline.provenance import provenance_of, recipe_of
 
 FILES_PER_WORKER = 3
 

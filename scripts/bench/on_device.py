@@ -7,12 +7,12 @@ from pathlib import Path
 import torch
 
 from bench.clips import read_luma
-from lbp_torch import kernels
+from lbp_torch.core.settings import PaperSettings
 from lbp_torch.detectors.removal.paper import SEGMENT_FRAMES
 from lbp_torch.detectors.removal.paper_maps import SegmentMaps
-from lbp_torch.devices import working_on
-from lbp_torch.gpu_check import fault_of
-from lbp_torch.settings import PaperSettings
+from lbp_torch.ops import kernels
+from lbp_torch.runtime.devices import working_on
+from lbp_torch.runtime.gpu_check import fault_of
 
 BATCHES = (32, SEGMENT_FRAMES)
 

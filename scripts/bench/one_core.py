@@ -15,14 +15,14 @@ import torch
 from bench import peers
 from bench.clips import decode_only, read_luma
 from lbp_torch import ops
-from lbp_torch.analysis import Analyzer
 from lbp_torch.archive.resources import keep_freed_memory
+from lbp_torch.core.settings import Settings
 from lbp_torch.detectors.removal.model import load_model
 from lbp_torch.detectors.removal.statistics import measure
 from lbp_torch.detectors.removal.windows import WINDOW_FRAMES, reduction_for
-from lbp_torch.devices import CPU
-from lbp_torch.kernels import tensor_code_only
-from lbp_torch.settings import Settings
+from lbp_torch.ops.kernels import tensor_code_only
+from lbp_torch.runtime.analyzer import Analyzer
+from lbp_torch.runtime.devices import CPU
 
 BATCH, ROUNDS = 8, 3
 SCANS = {

@@ -5,6 +5,7 @@ from collections import defaultdict
 import torch
 from torch import Tensor
 
+from lbp_torch.core.results import DetectorResult, Finding, Note, Verdict
 from lbp_torch.detectors.masks import ignored_cells
 from lbp_torch.detectors.protocol import Report
 from lbp_torch.detectors.removal.calibration import threshold
@@ -14,7 +15,6 @@ from lbp_torch.detectors.removal.regions import FLOOR, Track, Tracker
 from lbp_torch.detectors.removal.statistics import BLOCK_SIZE, measure
 from lbp_torch.detectors.removal.windows import WINDOW_FRAMES, Window, WindowCutter
 from lbp_torch.media.frames import FrameBatch
-from lbp_torch.results import DetectorResult, Finding, Note, Verdict
 
 _MIN_COVERAGE = 0.4
 _CLOSE_COVERAGE, _CLOSE_STRENGTH = 0.01, 0.1  # far more than a GPU's rounding should move them

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from lbp_torch.detectors.model_files import reading_model, write_model
+from lbp_torch.detectors.model_paths import model_folder
 from lbp_torch.detectors.removal.network import RemovalNetwork, embed
 from lbp_torch.detectors.removal.statistics import Statistics
 from lbp_torch.detectors.tail import Tail
-from lbp_torch.model_paths import model_folder
 
 FORMAT = 1
 

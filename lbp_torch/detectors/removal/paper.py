@@ -4,13 +4,13 @@ import numpy as np
 from scipy import ndimage
 from torch import Tensor
 
+from lbp_torch.core.results import MIN_VIDEO_FRAMES, DetectorResult, Finding, MaskSource, Verdict
+from lbp_torch.core.settings import PaperSettings
 from lbp_torch.detectors.masks import CellMasks, bounding_box, ignored_cells
 from lbp_torch.detectors.protocol import Report
 from lbp_torch.detectors.removal.paper_maps import BLOCK_SIZE, SegmentMaps
 from lbp_torch.media.frames import FrameBatch
 from lbp_torch.media.geometry import Geometry
-from lbp_torch.results import MIN_VIDEO_FRAMES, DetectorResult, Finding, MaskSource, Verdict
-from lbp_torch.settings import PaperSettings
 
 # The length of the paper's clips. Much longer, and the smooth mask would fill the picture.
 SEGMENT_FRAMES = 300

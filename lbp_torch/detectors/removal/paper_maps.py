@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from lbp_torch import ops
+from lbp_torch.core.settings import PaperSettings
 from lbp_torch.ops.motion import DEFAULT_SAMPLE
-from lbp_torch.settings import PaperSettings
 
 BLOCK_SIZE = 8
 _RADIUS = 8  # R in Eq. 8

@@ -10,13 +10,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from lbp_torch import ops
+from lbp_torch.core.evidence import EvidenceMap, ScoreTrack
+from lbp_torch.core.results import Box
 from lbp_torch.detectors.masks import CellMasks, bounding_box, enclosing_box, evidence_map
 from lbp_torch.detectors.removal.calibration import LEAST_LOG_ODDS
 from lbp_torch.detectors.removal.statistics import BLOCK_SIZE
 from lbp_torch.detectors.removal.windows import Showing, Window
-from lbp_torch.evidence import EvidenceMap, ScoreTrack
 from lbp_torch.ops.flow import smooth_blocks
-from lbp_torch.results import Box
 
 _CELLS_PER_BLOCK = 2
 _SUSTAINED_FRAMES = 12

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from lbp_torch.core.results import MIN_VIDEO_FRAMES
 from lbp_torch.media.frames import FrameBatch
 from lbp_torch.media.geometry import Geometry
 from lbp_torch.ops import cell_means
-from lbp_torch.results import MIN_VIDEO_FRAMES
 
 WINDOW_FRAMES = 48
 # Inpainters work at about this size, and finer detail seldom outlives the encoder.

@@ -8,16 +8,16 @@ import torch
 from torch import Tensor
 
 from lbp_torch import ops
+from lbp_torch.core.errors import MediaError
+from lbp_torch.core.evidence import MAP_SIDE, EvidenceMap, ScoreTrack
+from lbp_torch.core.results import Box, DetectorResult, Finding, Status, Verdict
 from lbp_torch.detectors.masks import BoxMasks, enclosing_box
 from lbp_torch.detectors.protocol import Report
 from lbp_torch.detectors.splice.faces import LEAST_WIDTH, find_faces, shrink
 from lbp_torch.detectors.splice.features import has_colour, measure_faces
 from lbp_torch.detectors.splice.model import SpliceModel
-from lbp_torch.devices import CPU
-from lbp_torch.evidence import MAP_SIDE, EvidenceMap, ScoreTrack
-from lbp_torch.media.frames import FrameBatch, MediaError
+from lbp_torch.media.frames import FrameBatch
 from lbp_torch.media.geometry import stretch
-from lbp_torch.results import Box, DetectorResult, Finding, Status, Verdict
 
 # The share of untouched photos, and of a video's groups of faces, that each aims to call suspect.
 PHOTO_AIMS = {"low": 0.002, "normal": 0.01, "high": 0.05}
@@ -64,7 +64,7 @@ class SpliceDetector:
         self._model, self._fusion, self._ignore, self._given = model, fusion, ignore, faces
         self._tail, self._aim = model.calibrations[fusion].tail, PHOTO_AIMS[sensitivity]
         self._still, self._size, self._shot_start = False, (0, 0), 0
-        self._device = CPU
+        self._device = torch.device("cpu")
         self._open: list[_Track] = []
         self._strongest: list[_Track] = []
         self._strengths = ScoreTrack()

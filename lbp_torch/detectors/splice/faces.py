@@ -7,8 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from lbp_torch.devices import CPU
-from lbp_torch.results import Box
+from lbp_torch.core.results import Box
 
 LEAST_WIDTH = 28
 MOST_FACES = 40
@@ -17,7 +16,7 @@ _PHOTO_FACES_ACROSS, _VIDEO_FACES_ACROSS = 36, 16
 _LEAST_CONFIDENCE = 0.97
 
 
-def find_faces(rgb: Tensor, *, still: bool, device: torch.device = CPU) -> list[Box]:
+def find_faces(rgb: Tensor, *, still: bool, device: torch.device | str = "cpu") -> list[Box]:
     """Return the largest faces in ``(H, W, 3)`` uint8, from left to right."""
     height, width = rgb.shape[:2]
     # The cost follows the number of places where a face could be, and video has many frames.
@@ -27,7 +26,7 @@ def find_faces(rgb: Tensor, *, still: bool, device: torch.device = CPU) -> list[
     if min(size) <= _NETWORK_FACE:
         return []
     small = shrink(rgb.permute(2, 0, 1), size).permute(1, 2, 0)
-    found, confidences = face_network(device).detect(small)
+    found, confidences = face_network(torch.device(device)).detect(small)
     boxes = []
     for corners, confidence in zip([] if found is None else found, confidences, strict=False):
         left, top, right, bottom = (round(value * width / size[1]) for value in corners)

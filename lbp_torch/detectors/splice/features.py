@@ -8,10 +8,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from lbp_torch import ops
+from lbp_torch.core.results import Box
 from lbp_torch.detectors.splice.faces import shrink
-from lbp_torch.devices import CPU
 from lbp_torch.ops.illuminant import gaussian_blur
-from lbp_torch.results import Box
 
 PAPER_GROUPS = ("iic_hog", "iic_iflt", "grey_hog", "grey_iflt")
 LIGHTING_GROUPS = ("colour", "shading")
@@ -28,7 +27,9 @@ Features = dict[str, Tensor]
 """``(faces, values)`` by group; also each face's ``width``, and its skin's ``lightness`` as L*."""
 
 
-def measure_faces(rgb: Tensor, boxes: Sequence[Box], device: torch.device = CPU) -> Features:
+def measure_faces(
+    rgb: Tensor, boxes: Sequence[Box], device: torch.device | str = "cpu"
+) -> Features:
     """Cut the boxed faces out of ``(H, W, 3)`` uint8 on the CPU, and measure them on a device."""
     crops = _crops(rgb, boxes).to(device)
     labels = ops.superpixels(crops, size=_SUPERPIXEL)
@@ -121,7 +122,7 @@ def _patches(crops: Tensor) -> Tensor:
     return torch.cat([part.flatten(1) for part in parts], 1)
 
 
-def _texture(rgb: Tensor, boxes: Sequence[Box], device: torch.device) -> Tensor:
+def _texture(rgb: Tensor, boxes: Sequence[Box], device: torch.device | str = "cpu") -> Tensor:
     """Noise and sharpness by octave, in brightness and in colour, at the picture's own scale."""
     # One factor for all faces, so that they stay comparable.
     factor = max(1, round(median(box[2] for box in boxes) / _NATIVE_WIDTH))

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
 
-from lbp_torch.analysis import shared_analyzer
+from lbp_torch.core.results import Finding, Result, Verdict
+from lbp_torch.core.settings import Settings
 from lbp_torch.lab.dataset import Clip
 from lbp_torch.lab.metrics import grouped, verdict_shares
-from lbp_torch.lab.trials import pixel_scores
-from lbp_torch.results import Finding, Result, Verdict
-from lbp_torch.settings import Settings
+from lbp_torch.lab.removal.trials import pixel_scores
+from lbp_torch.runtime.analyzer import shared_analyzer
 
 _SLACK_FRAMES = 2
 # In grey levels a frame. Below it, the source had next to no noise or motion even before encoding.

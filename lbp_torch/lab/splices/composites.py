@@ -12,9 +12,9 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from lbp_torch.core.results import Box
 from lbp_torch.lab.video import resize, to_bytes
 from lbp_torch.media.still import StillReader
-from lbp_torch.results import Box
 
 KINDS = ("authentic", "spliced", "control")
 _FACE_WIDTHS = (40, 500)

@@ -9,14 +9,13 @@ import numpy as np
 import torch
 
 from lbp_torch.archive.discovery import media_in
+from lbp_torch.core.errors import MediaError, SettingsError
 from lbp_torch.detectors.splice.faces import find_faces
 from lbp_torch.detectors.splice.features import has_colour
 from lbp_torch.lab.splices.composites import KINDS, Photo
-from lbp_torch.media.frames import MediaError
 from lbp_torch.media.geometry import stretch
 from lbp_torch.media.mask_image import read_mask
 from lbp_torch.media.still import StillReader, is_still
-from lbp_torch.settings import SettingsError
 
 DETAILS_NAME = "composites.json"
 

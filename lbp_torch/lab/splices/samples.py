@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from lbp_torch.core.errors import SettingsError
+from lbp_torch.core.results import Box
 from lbp_torch.detectors.splice.faces import LEAST_WIDTH, find_faces
 from lbp_torch.detectors.splice.features import Features, measure_faces
 from lbp_torch.lab.splices.composites import Photo, composites
 from lbp_torch.lab.splices.photos import Labelled
 from lbp_torch.lab.workers import generator_for
 from lbp_torch.media.still import StillReader
-from lbp_torch.results import Box
-from lbp_torch.settings import SettingsError
 
 _KINDS = ("authentic", "control", *["spliced"] * 4)
 _MOST_OTHER_FACES = 4

@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from lbp_torch._version import __version__
+from lbp_torch.core.errors import SettingsError
+from lbp_torch.core.version import __version__
 from lbp_torch.detectors.splice.model import SpliceModel
 from lbp_torch.lab.plots import plot_roc
 from lbp_torch.lab.splices.fitting import fit_splice
 from lbp_torch.lab.splices.photos import group_photo, photos_in, read_labelled
 from lbp_torch.lab.splices.samples import Sample, group_samples, labelled_samples
 from lbp_torch.lab.workers import run_jobs
-from lbp_torch.settings import SettingsError
 
 FOLDS = 5
 _LEAST_PER_FOLD = 2

@@ -8,7 +8,9 @@ from typing import Any
 import torch
 from sklearn.metrics import roc_auc_score
 
-from lbp_torch.analysis import shared_analyzer
+from lbp_torch.core.errors import MediaError
+from lbp_torch.core.results import Verdict
+from lbp_torch.core.settings import Settings
 from lbp_torch.detectors.protocol import Detector
 from lbp_torch.detectors.splice.detector import SpliceDetector
 from lbp_torch.detectors.splice.faces import find_faces
@@ -18,10 +20,9 @@ from lbp_torch.lab.metrics import grouped, verdict_shares
 from lbp_torch.lab.splices.photos import Labelled
 from lbp_torch.lab.splices.samples import is_covered
 from lbp_torch.media.array_reader import ArrayReader
-from lbp_torch.media.frames import MediaError, batches
+from lbp_torch.media.frames import batches
 from lbp_torch.media.still import StillReader
-from lbp_torch.results import Verdict
-from lbp_torch.settings import Settings
+from lbp_torch.runtime.analyzer import shared_analyzer
 
 _LIGHTNESS_BANDS = ((0, 10), (10, 20), (20, 101))
 

@@ -1,0 +1,1 @@
+"""Typed records, settings and errors. Nothing here imports anything heavy."""

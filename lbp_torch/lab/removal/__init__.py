@@ -1,0 +1,1 @@
+"""Forge removals, and train and measure the removal detector."""

@@ -1,0 +1,20 @@
+"""The CPU's kernels, compiled by Numba."""
+
+from lbp_torch.ops.kernels.cpu.blocks import block_distance, cell_means, cell_sums, count_equal
+from lbp_torch.ops.kernels.cpu.lbp import spatial_lbp, temporal_lbp
+from lbp_torch.ops.kernels.cpu.motion import align, flow_moments, search
+from lbp_torch.ops.kernels.cpu.texture import block_change, block_texture
+
+__all__ = [
+    "align",
+    "block_change",
+    "block_distance",
+    "block_texture",
+    "cell_means",
+    "cell_sums",
+    "count_equal",
+    "flow_moments",
+    "search",
+    "spatial_lbp",
+    "temporal_lbp",
+]

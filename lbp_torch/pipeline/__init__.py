@@ -1,0 +1,1 @@
+"""One file's way from its index to its verdict."""

@@ -1,0 +1,1 @@
+"""Devices, the GPU's start-up check, and fallbacks to the CPU."""

@@ -1,0 +1,133 @@
+"""Every fused kernel gives exactly what its tensor code gives."""
+
+import ctypes
+import importlib.util
+import mmap
+import os
+import subprocess
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from lbp_torch import ops
+from lbp_torch.detectors.removal.statistics import measure
+from lbp_torch.ops.kernels import adopted, cpu, tensor_code_only
+from lbp_torch.runtime.gpu_check import KERNEL_TRIALS
+
+
+def whole_numbers(*shape, reach):
+    return torch.randint(-reach, reach + 1, shape, generator=torch.Generator().manual_seed(0))
+
+
+def block_change(frames):
+    now, grid = torch.arange(len(frames)), (frames.shape[1] // 8, frames.shape[2] // 8)
+    return ops.block_change(
+        frames, frames, now, now.flip(0), whole_numbers(len(now), 2, *grid, reach=20)
+    )
+
+
+CALLS = {
+    "spatial_lbp": [ops.spatial_lbp],
+    "temporal_lbp": [ops.temporal_lbp, lambda f: ops.temporal_lbp(f, radius=1)],
+    "count_equal": [ops.count_unchanged, lambda f: ops.count_equal(f, f[-1:])],
+    "block_distance": [lambda f: ops.block_distance(f[1:], f[:-1])],
+    "cell_sums": [lambda f, n=n: ops.cell_sums(f, cell_size=n) for n in (1, 2, 11, 128)],
+    "cell_means": [lambda f, n=n: ops.cell_means(f, cell_size=n) for n in (2, 3, 6, 127)],
+    "search": [
+        lambda f: ops.block_motion(f[-3:]),
+        lambda f: ops.block_motion(f[-2:], block_size=8, radius=20),
+        lambda f: ops.block_motion(f[-2:], block_size=8, radius=0),
+        lambda f: ops.camera_motion(f[-4:], sample=5),
+    ],
+    "align": [lambda f, r=r: ops.align(f, whole_numbers(len(f), 2, reach=r)) for r in (3, 200)],
+    "flow_moments": [ops.block_flow],
+    "block_texture": [ops.block_texture],
+    "block_change": [block_change],
+}
+
+
+def fenced(values, *, at_end):
+    """Put frames against a page that may not be touched, so that a stray read is a crash."""
+    if sys.platform != "linux":
+        return torch.from_numpy(values)
+    inner = -(-values.size // mmap.PAGESIZE) * mmap.PAGESIZE
+    memory = np.frombuffer(mmap.mmap(-1, inner + 2 * mmap.PAGESIZE), np.uint8)
+    for offset in (0, inner + mmap.PAGESIZE):
+        page = ctypes.c_void_p(memory.ctypes.data + offset)
+        assert ctypes.CDLL(None).mprotect(page, mmap.PAGESIZE, 0) == 0
+    frames = memory[mmap.PAGESIZE + at_end * (inner - values.size) :][: values.size]
+    frames[:] = values.ravel()
+    return torch.from_numpy(frames.reshape(values.shape))
+
+
+def samples():
+    rng = np.random.default_rng(0)
+    for index, size in enumerate([(16, 16), (33, 64), (48, 65), (41, 127), (131, 200), (32, 32)]):
+        # Any level; few, so that ties are common; and the extremes, which overflow first.
+        levels = [np.arange(256), [7, 8, 9], [0, 255]][index % 3]
+        values = rng.choice(levels, (18, *size)).astype(np.uint8)
+        yield fenced(values, at_end=False)
+        yield fenced(values, at_end=True)
+    yield torch.from_numpy(rng.integers(0, 256, (18, 90, 70), np.uint8)).mT
+    yield (255 * (torch.arange(18) % 2)).byte()[:, None, None].expand(18, 128, 130)
+
+
+@pytest.mark.parametrize("name", cpu.__all__)
+def test_a_cpu_kernel_equals_the_tensor_code(name, monkeypatch):
+    kernel, answers = getattr(cpu, name), []
+    monkeypatch.setattr(cpu, name, lambda *given: answers.append(kernel(*given)) or answers[-1])
+    for frames in samples():
+        for call in CALLS[name]:
+            result, calls = call(frames), len(answers)
+            with tensor_code_only():
+                torch.testing.assert_close(result, call(frames), rtol=0, atol=0)
+            assert len(answers) == calls
+    assert any(answer is not NotImplemented for answer in answers)
+
+
+@pytest.mark.parametrize("name", KERNEL_TRIALS)
+def test_a_cuda_kernel_equals_the_cpu(name, monkeypatch):
+    if not torch.cuda.is_available():
+        pytest.skip("no CUDA GPU")
+    kernel, gpu = (
+        getattr(import_module("lbp_torch.ops.kernels.cuda"), name),
+        torch.device("cuda", 0),
+    )
+    monkeypatch.setitem(adopted, gpu, {name: kernel})
+    for frames in samples():
+        for call in CALLS[name]:
+            assert torch.equal(call(frames.to(gpu)).cpu(), call(frames))
+
+
+@pytest.mark.parametrize("check", ["interpret", "compile"])
+def test_triton_kernels_without_a_gpu(check, tmp_path):
+    if not importlib.util.find_spec("triton"):
+        pytest.skip("Triton is not installed")
+    # Triton chooses its interpreter as it is imported, so each check needs a process.
+    settings = {
+        "TRITON_INTERPRET": str(int(check == "interpret")),
+        "TRITON_CACHE_DIR": str(tmp_path),
+    }
+    script = Path(__file__).parents[1] / "support/triton_without_gpu.py"
+    done = subprocess.run(
+        [sys.executable, script, check], env=os.environ | settings, capture_output=True, text=True
+    )
+    assert done.stdout.split() == list(KERNEL_TRIALS), done.stderr
+
+
+def test_the_removal_statistics_do_not_depend_on_the_kernels():
+    frames = torch.randint(100, 120, (21, 70, 100), dtype=torch.uint8)
+    fused = measure(frames)
+    with tensor_code_only():
+        plain = measure(frames)
+    assert torch.equal(fused.frames, plain.frames) and torch.equal(fused.steps, plain.steps)
+
+
+def test_a_frame_number_out_of_range_is_an_error():
+    frames, motion = torch.zeros(2, 8, 8, dtype=torch.uint8), torch.zeros(1, 2, 1, 1)
+    with pytest.raises(IndexError):
+        ops.block_change(frames, frames, torch.tensor([2]), torch.tensor([0]), motion)

@@ -1,0 +1,382 @@
+"""The GPU path: on a simulated GPU always, and on a real one where there is one."""
+
+import threading
+import weakref
+from contextlib import closing
+from itertools import count, islice
+
+import av
+import numpy as np
+import pytest
+import torch
+from clips import REGION, filmed, group, noisy_frames, tripod, with_flicker, write_video
+from PIL import Image
+from simulated_gpu import GPU, simulated_gpu
+
+import lbp_torch
+from lbp_torch.core.errors import MediaError, SettingsError
+from lbp_torch.core.settings import Settings
+from lbp_torch.detectors.registry import load_resources, make_detectors
+from lbp_torch.detectors.removal import calibrated
+from lbp_torch.detectors.tail import Tail
+from lbp_torch.media import frames as frames_module
+from lbp_torch.media.array_reader import ArrayReader
+from lbp_torch.media.feed import feed
+from lbp_torch.media.nvdec_reader import NvdecReader
+from lbp_torch.media.pyav_reader import PyAVReader
+from lbp_torch.ops import kernels
+from lbp_torch.pipeline.one_pass import one_pass
+from lbp_torch.runtime import analyzer as analysis
+from lbp_torch.runtime import gpu_check
+from lbp_torch.runtime.devices import CPU, working_on
+
+
+@pytest.fixture
+def simulated(monkeypatch):
+    """Its start-up check is skipped here, for speed, and has tests of its own."""
+    monkeypatch.setattr(analysis, "fault_of", lambda _: None)
+    with simulated_gpu(monkeypatch) as gpu:
+        yield gpu
+
+
+@pytest.fixture(params=["simulated", "cuda"])
+def any_gpu(request):
+    if request.param == "simulated":
+        request.getfixturevalue("simulated")
+    elif not torch.cuda.is_available():
+        pytest.skip("no CUDA GPU")
+    else:
+        assert gpu_check.fault_of(GPU) is None
+
+
+def film(path, frames=None, *, codec="libx264", layout="yuv420p", colours=None, **options):
+    """Ten seconds in colour, with a key frame each second, and large enough for any NVDEC."""
+    if frames is None:
+        frames = np.kron(tripod(50, walker=True), np.ones((2, 2), "u1"))
+    with av.open(str(path), "w") as container:
+        options = {"crf": "14", "g": "5", "x265-params": "log-level=0", **options}
+        height, width = frames.shape[1:]
+        stream = container.add_stream(codec, 5, options, width=width, height=height, pix_fmt=layout)
+        for name, value in (colours or {}).items():
+            setattr(stream.codec_context, name, value)
+        for frame in frames:
+            picture = np.dstack([frame, frame // 4 * 3, frame[::-1] // 2])
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture)))
+        container.mux(stream.encode())
+    return path
+
+
+@pytest.fixture(scope="module")
+def plain(tmp_path_factory):
+    return film(tmp_path_factory.mktemp("gpu") / "plain.mp4")
+
+
+def single_pass(frames, device, **settings):
+    resources = load_resources(Settings(**settings), device)
+    reader = ArrayReader(frames, frames_per_second=25)
+    with working_on(device):
+        return one_pass(reader, make_detectors(resources), device=device, ignore=resources.ignore)
+
+
+def copied(length=90):
+    frames = tripod(length, walker=True)
+    frames[50:80][:, *REGION] = frames[5:35][:, *REGION]
+    return frames
+
+
+def assert_same_record(result, expected):
+    given, wanted = (record.to_dict() | {"provenance": None} for record in (result, expected))
+    for record in (given, wanted):
+        for part in (record, *record["detectors"].values()):
+            part["score"] = (
+                pytest.approx(part["score"], abs=0.01) if record is wanted else part["score"]
+            )
+    assert given == wanted
+
+
+@pytest.mark.parametrize(
+    ("make", "settings"),
+    [
+        (lambda: with_flicker(noisy_frames(40)), {"method": "paper", "detectors": ("removal",)}),
+        (lambda: filmed(50, forged=range(50)), {"detectors": ("removal",)}),
+        (copied, {"detectors": ("clone", "timeline")}),
+        (lambda: group(4, foreign=2), {"detectors": ("splice",)}),
+    ],
+    ids=["paper", "removal", "clone", "splice"],
+)
+def test_a_gpu_by_itself_finds_what_the_cpu_finds(make, settings, any_gpu, tmp_path):
+    frames, corner = make(), np.zeros((40, 40), bool)
+    corner[:4, :4] = True
+    size = frames.shape[1::-1] if frames.shape[2] == 3 else frames.shape[:0:-1]
+    Image.fromarray(corner).resize(size).save(tmp_path / "corner.png")
+    settings = settings | {"ignore_mask": str(tmp_path / "corner.png")}
+    (expected, _), (result, needs_cpu) = (single_pass(frames, d, **settings) for d in (CPU, GPU))
+    assert result.verdict == "suspect" and needs_cpu == ("method" not in settings)
+    assert result.score == pytest.approx(expected.score, abs=0.01)
+    assert [f.box for f in result.findings] == [f.box for f in expected.findings]
+    middle = result.findings[0].end_frame
+    assert (result.mask(middle) != expected.mask(middle)).sum() <= 0.03 * result.mask(middle).sum()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"colours": {"colorspace": 1, "color_range": 1}},
+        {"layout": "yuvj420p"},
+        {"codec": "libx265", "layout": "yuv420p10le"},
+    ],
+    ids=["h264", "bt709", "full-range", "hevc-10"],
+)
+def test_nvdec_gives_the_cpu_decoders_frames_and_keeps_them_on_the_gpu(options, any_gpu, tmp_path):
+    path = film(tmp_path / "a.mp4", **options)
+    readers = NvdecReader(path, GPU), PyAVReader(path)
+    hardware, software = (list(feed(r.frames(), device=GPU)) for r in readers)
+    assert torch.equal(*(torch.cat([batch.luma for batch in all]) for all in (hardware, software)))
+    assert torch.equal(hardware[0].colours[30](), software[0].colours[30]())
+    assert readers[0].log.facts == readers[1].log.facts
+    assert next(NvdecReader(path, GPU).frames()).luma.is_cuda
+
+
+@pytest.mark.parametrize("decoder", ["pyav", "nvdec"])
+def test_a_clear_file_is_settled_on_the_gpu(decoder, plain, any_gpu):
+    result = lbp_torch.analyze(plain, decoder=decoder)
+    assert result.provenance["device"] == "cuda:0" and "fallback" not in result.provenance
+    assert ("NVDEC" in result.provenance["decoder"]) == (decoder == "nvdec")
+    assert_same_record(result, lbp_torch.analyze(plain, device="cpu"))
+
+
+def test_a_suspect_verdict_is_always_the_cpus_own(any_gpu, tmp_path):
+    path = film(tmp_path / "a.mp4", np.kron(copied(), np.ones((2, 2), "u1")), g="15", crf="8")
+    result, expected = (
+        lbp_torch.analyze(path, device=d, detectors="clone", decoder="nvdec")
+        for d in ("cuda", "cpu")
+    )
+    assert "examined the file again" in result.provenance.pop("fallback")
+    assert "needs a GPU" in expected.provenance.pop("fallback")
+    assert result.verdict == "suspect" and result == expected
+
+
+@pytest.mark.parametrize("close", ["coverage", "removal", "splice"])
+def test_a_close_call_is_settled_on_the_cpu(close, simulated, monkeypatch):
+    frames, name = (group(3), "splice") if close == "splice" else (filmed(24), "removal")
+    clear = lbp_torch.analyze(frames, detectors=name)
+    assert (clear.verdict, clear.provenance["device"]) == ("no_evidence", "cuda:0")
+    if close == "coverage":
+        monkeypatch.setattr(calibrated, "_MIN_COVERAGE", clear.detectors[name].coverage - 0.005)
+    else:
+        strengths, score = [], Tail.score
+        monkeypatch.setattr(
+            Tail, "score", lambda *given: strengths.append(given[1]) or score(*given)
+        )
+        lbp_torch.analyze(frames, detectors=name, device="cpu")
+        level = max(strengths) + 0.05
+        monkeypatch.setattr(Tail, "level", lambda *_: level)
+        monkeypatch.setattr(calibrated, "threshold", lambda *_: level)
+    result = lbp_torch.analyze(frames, detectors=name)
+    assert (result.verdict, result.provenance["device"]) == ("no_evidence", "cpu")
+
+
+@pytest.mark.parametrize(("room", "device"), [(4, "cuda:0"), (0, "cpu")])
+def test_a_full_gpu_is_freed_and_tries_small_batches_and_then_the_cpu(
+    room, device, plain, simulated, monkeypatch
+):
+    alive, stack = weakref.WeakSet(), frames_module._stack
+
+    def limited(planes, to):
+        if to != CPU and len(planes) > room:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return stack(planes, to)
+
+    def watched(*given):
+        assert not alive
+        detectors = make_detectors(*given)
+        alive.update(detectors.values())
+        return detectors
+
+    expected = lbp_torch.analyze(plain, detectors="clone", device="cpu")
+    monkeypatch.setattr(frames_module, "_stack", limited)
+    monkeypatch.setattr(analysis, "make_detectors", watched)
+    result = lbp_torch.analyze(plain, detectors="clone")
+    assert result.provenance["device"] == device and "memory" in result.provenance["fallback"]
+    assert_same_record(result, expected)
+
+
+def test_an_error_on_the_gpu_leaves_the_file_to_the_cpu(plain, simulated):
+    simulated.faults["grid_sample"] = out_of_order
+    result = lbp_torch.analyze(plain, detectors="removal")
+    assert "stopped with RuntimeError" in result.provenance["fallback"]
+    assert_same_record(result, lbp_torch.analyze(plain, detectors="removal", device="cpu"))
+
+
+def test_by_default_a_gpu_sees_damage_inside_a_frame(any_gpu, tmp_path):
+    path = overwrite(film(tmp_path / "a.mp4"), 20, np.random.default_rng(0).bytes(600))
+    result, expected = (
+        lbp_torch.analyze(path, device=d, detectors="clone") for d in ("cuda", "cpu")
+    )
+    assert (result.status, result.provenance["device"]) == ("partial", "cuda:0")
+    assert_same_record(result, expected)
+
+
+def overwrite(path, packet_number, filling):
+    with av.open(str(path)) as container:
+        packet = next(islice(container.demux(), packet_number, None))
+    with path.open("r+b") as file:
+        file.seek(packet.pos + packet.size // 2)
+        file.write(filling)
+    return path
+
+
+def cut_short(path):
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
+    return path
+
+
+@pytest.mark.parametrize(
+    ("make", "reason"),
+    [
+        (lambda path: film(path, codec="mpeg4"), "not used for mpeg4"),
+        (lambda path: film(path, layout="yuv422p"), "not used for h264 in yuv422p"),
+        (lambda path: write_video(path, tripod(40)), "too short"),
+        (lambda path: film(path, g="100", sc_threshold="0"), "too few key frames"),
+        (lambda path: film(path, flags="+ildct+ilme"), "interlaced"),
+        (lambda path: overwrite(film(path), 20, bytes(512)), "met an error"),
+        (lambda path: cut_short(film(path.with_suffix(".mkv"))), "met an error"),
+    ],
+    ids=["codec", "layout", "short", "key-frames", "interlaced", "hole", "cut-short"],
+)
+def test_the_cpu_decodes_what_nvdec_may_not(make, reason, any_gpu, tmp_path):
+    path = make(tmp_path / "a.mp4")
+    result, expected = (
+        lbp_torch.analyze(path, device=d, detectors="clone", decoder="nvdec")
+        for d in ("cuda", "cpu")
+    )
+    assert reason in result.provenance["fallback"] and "NVDEC" not in result.provenance["decoder"]
+    assert result.provenance["device"] == "cuda:0"
+    assert_same_record(result, expected)
+
+
+@pytest.mark.parametrize("fault", ["lacks the codec", "other pixels", "no driver"])
+def test_a_failing_nvdec_costs_nothing_but_time(fault, plain, simulated, monkeypatch):
+    def refuse(*_, hwaccel, **options):
+        if hwaccel:
+            raise av.error.PermissionError(1, "Operation not permitted")
+        return simulated.nvdec.open(*_, **options)
+
+    with monkeypatch.context() as patch:
+        if fault == "lacks the codec":
+            simulated.nvdec.codecs, reason = set(), "cannot decode this h264"
+        elif fault == "other pixels":
+            simulated.nvdec.tamper = lambda picture: np.asarray(memoryview(picture.planes[0]))[
+                :1
+            ].fill(0)
+            reason = "differ"
+        else:
+            patch.setattr(av, "open", refuse)
+            reason = "could not start"
+        result = lbp_torch.analyze(plain, detectors="clone", decoder="nvdec")
+    assert reason in result.provenance["fallback"] and result.provenance["device"] == "cuda:0"
+    assert_same_record(result, lbp_torch.analyze(plain, detectors="clone", device="cpu"))
+
+
+@pytest.mark.parametrize(
+    ("settings", "lengths", "more_waits"),
+    [
+        # A batch is 64 frames and a window 48. No face is looked for in frames 49 to 95.
+        ({"detectors": ("removal", "clone", "timeline")}, (96, 288), 3 * 3 + 4 * 5),
+        ({"detectors": ("removal",), "method": "paper"}, (96, 288), 3),
+        ({"detectors": ("splice",)}, (50, 95), 1),
+    ],
+)
+def test_nothing_waits_for_the_gpu_at_each_frame(settings, lengths, more_waits, simulated):
+    def waits(length):
+        frames, before = tripod(length, walker=True), simulated.waits.total()
+        single_pass(frames, GPU, **settings)
+        return simulated.waits.total() - before
+
+    _, short, long = map(waits, (20, *lengths))  # the first loads the face finder
+    assert long - short == more_waits
+    assert simulated.uploads["to"] == 1 + sum(-(-length // 64) for length in lengths)
+
+
+def test_the_next_batch_is_read_meanwhile_and_no_more(simulated):
+    frame, taken, ahead = (
+        next(ArrayReader(tripod(2), frames_per_second=1).frames()),
+        [],
+        threading.Event(),
+    )
+
+    def endless():
+        for index in count():
+            taken.append(threading.current_thread())
+            if index == 8:
+                ahead.set()
+            yield frame
+
+    with closing(feed(endless(), device=GPU, batch_size=4)) as batches:
+        assert next(batches).luma.is_cuda and ahead.wait(30)
+    assert len(taken) == 9 and not taken[0].is_alive()
+
+
+def test_an_error_in_the_reading_thread_reaches_the_caller(simulated):
+    def broken():
+        yield from ArrayReader(tripod(9), frames_per_second=1).frames()
+        raise MediaError("It broke.")
+
+    with pytest.raises(MediaError, match="It broke"):
+        list(feed(broken(), device=GPU, batch_size=4))
+
+
+def test_frames_that_are_on_the_gpu_already(any_gpu):
+    frames = torch.from_numpy(tripod(40, walker=True))
+    expected = lbp_torch.analyze(frames, device="cpu")
+    for device in ("cuda:0", "cpu"):
+        result = lbp_torch.analyze(frames.to(GPU), device=device)
+        assert result.provenance["device"] == device
+        assert_same_record(result, expected)
+
+
+def test_the_callers_precision_is_left_as_it_was(any_gpu):
+    before = torch.backends.cudnn.conv.fp32_precision
+    lbp_torch.analyze(tripod(20), detectors="removal")
+    assert torch.backends.cudnn.conv.fp32_precision == before != "ieee"
+
+
+def out_of_order(_):
+    raise RuntimeError("no kernel image is available")
+
+
+@pytest.mark.parametrize(
+    ("function", "fault", "reason"),
+    [
+        ("grid_sample", lambda result: result + 3, "block statistics differed"),
+        ("conv2d", lambda result: result * 1.02, "removal scores differed"),
+        ("cdist", lambda result: result * float("nan"), "splice scores differed"),
+        ("gather", out_of_order, "no kernel image"),
+    ],
+)
+def test_a_gpu_that_fails_its_check_is_not_used(function, fault, reason, monkeypatch):
+    with simulated_gpu(monkeypatch) as gpu:
+        gpu.faults[function] = fault
+        provenance = lbp_torch.analyze(tripod(20), detectors="clone").provenance
+        assert provenance["device"] == "cpu" and reason in provenance["fallback"]
+        with pytest.raises(SettingsError, match=reason):
+            lbp_torch.analyze(tripod(20), device="cuda")
+
+
+def test_a_sound_gpu_passes_and_adopts_only_kernels_that_are_right_and_faster(monkeypatch):
+    def right(frames):
+        with kernels.tensor_code_only():
+            return lbp_torch.ops.spatial_lbp(frames)
+
+    offered = type(av)("offered")
+    offered.spatial_lbp = right
+    offered.temporal_lbp = lambda frames, radius: frames[2 * radius :]
+    offered.count_equal = lambda *_: NotImplemented
+    offered.align = out_of_order
+    monkeypatch.setattr(gpu_check, "import_module", lambda _: offered)
+    fast = {"spatial_lbp", "temporal_lbp", "align"}
+    monkeypatch.setattr(gpu_check, "_seconds", lambda *_: -len(fast & kernels.adopted[GPU].keys()))
+    with simulated_gpu(monkeypatch):
+        assert gpu_check.fault_of(GPU) is None
+        assert list(kernels.adopted[GPU]) == ["spatial_lbp"]
