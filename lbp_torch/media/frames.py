@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
+from lbp_torch.core.results import Note
 from lbp_torch.media.geometry import Geometry
 
 _BATCH_PIXELS = {"cpu": 17_000_000, "cuda": 2**26}  # pinned memory comes in powers of two
@@ -41,6 +42,7 @@ class ReadLog:
     """The container, the codec and the like, for a report. No verdict rests on them."""
     origin_seconds: float = 0.0
     """The first frame's timestamp."""
+    notes: list[Note] = field(default_factory=list)
 
 
 class Reader(Protocol):
