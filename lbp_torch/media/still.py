@@ -1,51 +1,63 @@
 """Photos, upright and in sRGB, as a viewer shows them."""
 
-import io
-import math
+import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import av
 import numpy as np
-import pi_heif
 import PIL
 import torch
-from PIL import ExifTags, Image, ImageCms, ImageOps
+from av.container import InputContainer
+from PIL import ImageOps
 
 from lbp_torch.core.errors import MediaError
-from lbp_torch.core.results import Status
+from lbp_torch.core.results import Note
+from lbp_torch.media import signatures
 from lbp_torch.media.array_reader import rgb_to_luma
 from lbp_torch.media.container import TAG_LENGTH, open_container
 from lbp_torch.media.frames import Frame, ReadLog
 from lbp_torch.media.geometry import Geometry
+from lbp_torch.media.photo_decoders import (
+    DECODING_ERRORS,
+    FACT_TAGS,
+    Photo,
+    open_photo,
+    open_with_pillow,
+)
+from lbp_torch.media.recognition import TEXT_FORMATS
+from lbp_torch.media.srgb import to_srgb
 
-MOST_PHOTO_PIXELS = 260_000_000
-_MOST_EXAMINED_PIXELS = 26_000_000
-_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "JPEG2000", "PPM", "AVIF", "HEIF")
+_MAX_EXAMINED_PIXELS = 26_000_000
 # Phones put previews and gain maps behind a JPEG; a Motion JPEG stream has many more pictures.
-_LEAST_STREAM_PICTURES = 8
+_MIN_STREAM_PICTURES = 8
+_FFMPEG_STILLS = ("_pipe", "fits", "alias_pix", "brender_pix", "msp")
+# An MP4's first box, and the name of its second. A HEIF's second is "meta".
+_MP4_START = re.compile(
+    rb"ftyp(?<=\0\0\0.ftyp)[ -~]{4}.{8,64}?(moov|mdat|moof|free|wide|skip|uuid)", re.DOTALL
+)
+_MAX_SEARCHED_BYTES = 2**26
 
 
 def is_still(path: Path) -> bool:
+    """Whether a file is a photo, even a damaged one. If not, the video reader names any fault."""
     try:
         if not path.is_file():
             return False
-        with _open(path) as image:
-            kind, animated = image.format, getattr(image, "is_animated", False)
-    except (OSError, ValueError, SyntaxError, EOFError):
-        return False  # the video reader names the cause
-    if kind != "JPEG":
-        return not (animated and kind in ("PNG", "AVIF", "GIF"))
-    try:
-        with open_container(path) as container:
-            return (
-                len(list(islice(container.demux(), _LEAST_STREAM_PICTURES + 1)))
-                <= _LEAST_STREAM_PICTURES
-            )
-    except (MediaError, av.FFmpegError):
-        return True
+        with path.open("rb") as file:
+            head = file.read(signatures.HEAD_BYTES)
+            if signatures.TIFF.match(head) or signatures.RAW_PHOTO.match(head):
+                return True
+            if (image := open_with_pillow(path, file)) is None:
+                return _is_still_to_ffmpeg(path)
+            if image.format == "JPEG":
+                return not _is_jpeg_stream(path) or _embedded_video_offset(file) is not None
+            is_animated = getattr(image, "is_animated", False)
+            return not (is_animated and image.format in ("PNG", "AVIF", "GIF"))
+    except DECODING_ERRORS:
+        return False
 
 
 class StillReader:
@@ -69,66 +81,65 @@ class StillReader:
     def read(self) -> tuple[np.ndarray, tuple[int, int]]:
         """Return ``(H, W, 3)`` uint8, reduced if it is huge, and the size as displayed."""
         try:
-            with _open(self._path) as image:
-                if image.width * image.height > MOST_PHOTO_PIXELS:
-                    raise MediaError(
-                        f"The picture is {image.width}x{image.height}; the limit is "
-                        f"{MOST_PHOTO_PIXELS // 10**6} megapixels.",
-                        Status.REFUSED,
-                    )
-                if image.format != "MPO" and (count := getattr(image, "n_frames", 1)) > 1:
-                    self.log.problems.append(f"It holds {count} pictures; one was examined.")
-                self.log.facts = _facts(image)
+            with self._path.open("rb") as file:
+                photo = open_photo(self._path, file)
+                self.log.decoder, self.log.problems = photo.decoder, photo.problems
+                self.log.facts, image = _facts(photo), photo.image
                 ImageOps.exif_transpose(image, in_place=True)
-                return np.array(
-                    _in_srgb(_reduced(image), image.info.get("icc_profile"))
-                ), image.size
-        except (OSError, ValueError, SyntaxError, EOFError) as error:
+                rgb = to_srgb(image, max_pixels=_MAX_EXAMINED_PIXELS)
+                self.log.notes = _notes(file)
+                return rgb, image.size
+        except DECODING_ERRORS as error:
             raise MediaError(f"The picture is damaged or cut short ({error}).") from error
 
 
-def _open(path: Path) -> Image.Image:
-    pi_heif.register_heif_opener()
-    Image.init()
-    # Pillow's own limit would turn down a phone's 200 megapixels, with no word of the size.
-    limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+def _is_still_to_ffmpeg(path: Path) -> bool:
     try:
-        return Image.open(path, formats=[name for name in _FORMATS if name in Image.OPEN])
-    finally:
-        Image.MAX_IMAGE_PIXELS = limit
+        with open_container(path) as container:
+            name = container.format.name
+            if name == "ico" or name.startswith("jpegxl"):
+                return True
+            is_picture = name.endswith(_FFMPEG_STILLS) and name not in TEXT_FORMATS
+            return is_picture and not _has_packets(container, 2)
+    except (MediaError, av.FFmpegError):
+        return False
 
 
-def _facts(image: Image.Image) -> dict[str, Any]:
-    exif, names = image.getexif(), ("Make", "Model", "Software", "DateTime", "Orientation")
-    tags = {n: str(exif[ExifTags.Base[n]])[:TAG_LENGTH] for n in names if ExifTags.Base[n] in exif}
-    size = f"{image.width}x{image.height}"
+def _is_jpeg_stream(path: Path) -> bool:
+    try:
+        with open_container(path) as container:
+            return _has_packets(container, _MIN_STREAM_PICTURES)
+    except (MediaError, av.FFmpegError):
+        return False
+
+
+def _has_packets(container: InputContainer, count: int) -> bool:
+    packets = (packet for packet in container.demux() if packet.size)
+    return next(islice(packets, count - 1, None), None) is not None
+
+
+def _embedded_video_offset(file: BinaryIO) -> int | None:
+    """Find a motion photo's MP4 by its own header: each maker points to it in another way."""
+    file.seek(0)
+    match = _MP4_START.search(file.read(_MAX_SEARCHED_BYTES), 32)  # past the photo's own ftyp
+    return match.start() - 4 if match else None
+
+
+def _notes(file: BinaryIO) -> list[Note]:
+    if (offset := _embedded_video_offset(file)) is None:
+        return []
+    text = (
+        f"It is a motion photo. Its embedded video, from byte {offset}, was not examined: "
+        "extract it and scan it separately."
+    )
+    return [Note.at(0, 0.0, kind="embedded_video", text=text)]
+
+
+def _facts(photo: Photo) -> dict[str, Any]:
+    image, exif = photo.image, photo.image.getexif()
     return {
-        "container": image.format,
+        "container": photo.format,
         "pixel_format": image.mode,
-        "stored_size": size,
-        "tags": tags,
+        "stored_size": f"{image.width}x{image.height}",
+        "tags": {tag.name: str(exif[tag])[:TAG_LENGTH] for tag in FACT_TAGS if tag in exif},
     }
-
-
-def _reduced(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I"):
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    elif image.has_transparency_data or image.mode in ("1", "P"):
-        image = image.convert("RGBA")
-    factor = math.ceil(math.sqrt(image.width * image.height / _MOST_EXAMINED_PIXELS))
-    return image.reduce(factor) if factor > 1 else image
-
-
-def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
-    if image.mode == "RGBA":  # what is transparent is not part of the picture
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
-    if profile:
-        try:
-            target = ImageCms.createProfile("sRGB")
-            converted = ImageCms.profileToProfile(
-                image, io.BytesIO(profile), target, outputMode="RGB"
-            )  # type: ignore[arg-type, unused-ignore]
-            image = converted or image
-        except ImageCms.PyCMSError:
-            pass  # viewers, too, show a picture with an unusable profile as it is
-    return image.convert("RGB")

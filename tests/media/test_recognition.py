@@ -139,7 +139,7 @@ def test_an_export_is_known_by_its_signature_and_inside_a_zip(written):
 
 
 def test_an_export_that_ffmpeg_can_read_is_decoded(plain_video, ffmpeg, written):
-    stream = ffmpeg("-i", plain_video, "-c", "copy", "-f", "vob", "-")
+    stream = ffmpeg("-i", plain_video, "-c:v", "mpeg2video", "-f", "vob", "-")
     with open_container(written(b"IMKH\x01\x01".ljust(40, b"\0") + stream, "a.dav")) as container:
         assert len(list(container.decode(video=0))) == 60
 

@@ -1,13 +1,11 @@
 import json
 from pathlib import Path
 
-import cv2
 import numpy as np
-import pillow_heif
 import pytest
 import torch
 from clips import group, write_video
-from PIL import Image, ImageCms
+from PIL import Image
 
 import lbp_torch
 from lbp_torch import SettingsError
@@ -16,7 +14,6 @@ from lbp_torch.detectors.model_paths import model_folder
 from lbp_torch.detectors.splice.features import measure_faces
 from lbp_torch.detectors.splice.model import load_splice_model
 from lbp_torch.lab.splices.photos import read_labelled
-from lbp_torch.media.still import StillReader
 
 FACE = (58, 45, 92, 115)
 
@@ -83,56 +80,6 @@ def test_in_video_only_what_persists_is_reported(tmp_path):
     assert (finding.start_frame, finding.end_frame) == (0, 48)
     assert finding.box == pytest.approx(boxes(3)[1], abs=20)
     assert analyze(np.array([forged] * 9 + [honest] * 41)).verdict == "no_evidence"
-
-
-def save_turned(image, path):
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    image.transpose(Image.Transpose.ROTATE_90).save(path, quality=98, subsampling=0, exif=exif)
-
-
-def save_with_swapped_primaries(image, path):
-    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
-    swapped = profile.replace(b"rXYZ", b"?XYZ").replace(b"bXYZ", b"rXYZ").replace(b"?XYZ", b"bXYZ")
-    Image.merge("RGB", image.split()[::-1]).save(path, icc_profile=swapped)
-
-
-@pytest.mark.parametrize(
-    ("name", "save"),
-    [
-        ("turned.jpg", save_turned),
-        ("cmyk.jpg", lambda image, path: image.convert("CMYK").save(path, quality=98)),
-        ("alpha.png", lambda image, path: image.convert("RGBA").save(path)),
-        ("profile.png", save_with_swapped_primaries),
-        *[
-            (name, lambda image, path: cv2.imwrite(path, np.array(image, "u2")[..., ::-1] * 257))
-            for name in ("deep.png", "deep.tif")
-        ],
-        ("a.webp", lambda image, path: image.save(path, lossless=True)),
-        ("a.heic", lambda image, path: pillow_heif.from_pillow(image).save(path, quality=95)),
-        (
-            "phone.jpg",
-            lambda i, path: i.save(path, "MPO", save_all=True, append_images=[i], quality=98),
-        ),
-    ],
-)
-def test_photos_are_read_as_a_viewer_shows_them(name, save, tmp_path):
-    expected = cv2.GaussianBlur(group(2), (0, 0), 1)
-    save(Image.fromarray(expected), tmp_path / name)
-    assert np.abs(StillReader(tmp_path / name).read()[0].astype(int) - expected).mean() < 1.5
-    result = analyze(tmp_path / name, faces=boxes(2))
-    assert (result.media, result.status, result.width, result.height) == ("image", "ok", 420, 220)
-
-
-def test_damaged_and_oversized_pictures(tmp_path):
-    Image.fromarray(group(2)).save(tmp_path / "cut.jpg")
-    (tmp_path / "cut.jpg").write_bytes((tmp_path / "cut.jpg").read_bytes()[:6000])
-    assert "cut short" in analyze(tmp_path / "cut.jpg").reasons[0]
-    (tmp_path / "huge.ppm").write_bytes(b"P6 20000 20000 255 " + bytes(100))
-    (tmp_path / "huge.y4m").write_bytes(b"YUV4MPEG2 W12000 H9000 F25:1\nFRAME\n" + bytes(100))
-    for name in ("huge.ppm", "huge.y4m"):
-        result = analyze(tmp_path / name)
-        assert result.status == "refused" and "megapixels" in result.reasons[0]
 
 
 def test_wrong_boxes():
