@@ -12,6 +12,7 @@ END_MARKER = b"\xff\xd9"
 _MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")
 _HUFFMAN_FRAMES, _PROGRESSIVE_FRAME, _SCAN = (0xC0, 0xC1, 0xC2), 0xC2, 0xDA
 _MIN_ZERO_PADDING = 16
+_BAND_ROWS = 256
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,4 +62,8 @@ class JpegStream:
         # With every restart marker, so that a cut between two intervals reaches the filler too.
         ending = b"".join(filler + bytes([0xFF, 0xD0 + number]) for number in range(8))
         with JpegImageFile(io.BytesIO(self.data + ending + filler + END_MARKER)) as image:
-            return zlib.crc32(image.tobytes())
+            checksum, (width, height) = 0, image.size
+            for top in range(0, height, _BAND_ROWS):  # in bands, so as not to hold it twice
+                band = image.crop((0, top, width, min(top + _BAND_ROWS, height)))
+                checksum = zlib.crc32(band.tobytes(), checksum)
+            return checksum

@@ -166,10 +166,10 @@ def _by_ffmpeg(path: Path, file: BinaryIO) -> Photo:
         stream.codec_context.options, stream.codec_context.thread_count = dict(_FFMPEG_OPTIONS), 1
         try:
             picture = next(container.decode(stream), None)
-        except av.FFmpegError as error:
-            raise ValueError(error.strerror) from error
+        except av.FFmpegError:
+            picture = None
         if picture is None or picture.is_corrupt:
-            raise ValueError("FFmpeg could not decode it")
+            raise MediaError("The picture is damaged, cut short, or of a kind that has no decoder.")
         _check_size(picture.width, picture.height)
         layout = picture.format
         has_alpha = layout.has_palette or any(part.is_alpha for part in layout.components)

@@ -15,6 +15,7 @@ from PIL import Image, ImageCms
 
 import lbp_torch
 from lbp_torch.core.errors import MediaError, SettingsError
+from lbp_torch.media.jpeg import JpegStream
 from lbp_torch.media.jpeg_xl import JpegXlHeader
 from lbp_torch.media.mask_image import read_mask
 from lbp_torch.media.recognition import holds_media
@@ -201,6 +202,18 @@ def test_a_jpeg_cut_anywhere_else_is_not(options, path):
             path.write_bytes(data[:cut] + padding)
             with pytest.raises(MediaError, match="cut short"):
                 read(path)
+
+
+def test_no_valid_jpeg_is_taken_for_a_cut_one():
+    chance = random.Random(0)
+    for _ in range(200):
+        size = (chance.randrange(1, 70), chance.randrange(1, 70))
+        image = Image.fromarray(PIXELS * chance.randrange(2)).resize(size)
+        options = {"quality": chance.randrange(1, 101), "subsampling": chance.randrange(3)}
+        image = image.convert(chance.choice(["L", "RGB", "CMYK"]))
+        image.save(buffer := io.BytesIO(), "JPEG", **options, **chance.choice(JPEG_KINDS))
+        data = buffer.getvalue()
+        assert JpegStream.parse(data).is_whole() and JpegStream.parse(data[:-2]).is_whole()
 
 
 def test_a_cut_jpeg_that_was_given_an_end_marker_is_partial(path):
