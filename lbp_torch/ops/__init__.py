@@ -12,7 +12,6 @@ from lbp_torch.ops.descriptors import hog, iflt
 from lbp_torch.ops.flow import block_flow
 from lbp_torch.ops.illuminant import grey_world_map, highlights, iic_illuminant, iic_map
 from lbp_torch.ops.lbp import spatial_lbp, temporal_lbp
-from lbp_torch.ops.marks import surprise
 from lbp_torch.ops.morphology import closing, dilate, erode, opening
 from lbp_torch.ops.motion import (
     align,
@@ -22,6 +21,7 @@ from lbp_torch.ops.motion import (
     cumulative_shift,
     mode_vector,
 )
+from lbp_torch.ops.residual import surprise
 from lbp_torch.ops.superpixels import superpixels
 from lbp_torch.ops.texture import block_change, block_texture
 

@@ -1,24 +1,17 @@
 """A compact record of the last ten minutes of a video.
 
-A picture is averaged into at most 20,000 cells. A cell's *mark* is -1, 0 or 1: the sign of its
-``ops.surprise``, or 0 where that is as faint as an encoder's rounding. Tiles are 4x4 cells,
-and blocks 8x8.
+A cell's *signature* is -1, 0 or 1: the sign of its temporal residual, or 0 where that is faint.
 """
-
-import math
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from lbp_torch import ops
+from lbp_torch.detectors.copy_move import thresholds
+from lbp_torch.detectors.copy_move.cells import BLOCK_CELLS, TILE_CELLS, CellFeatures, cell_size_for
 from lbp_torch.media.geometry import Geometry
-from lbp_torch.ops.marks import SURROUND
 
-TILE_CELLS, BLOCK_CELLS = 4, 8
 REACH_SECONDS = 600
-_MOST_CELLS = 20_000
-_FAINTEST_LEVELS = 0.35
 _RATES = (30, 60)  # the history is sized for a frame rate in this range
 _SPARE_FRAMES = 600
 _SIXTEENTHS = 16
@@ -26,7 +19,7 @@ _RECENT_FRAMES = 96
 
 
 class History:
-    """Frames are numbered as in the video. One that is missing or out of reach has no marks."""
+    """Frames count from the scan's first. One that is missing or out of reach has no signatures."""
 
     def __init__(self, geometry: Geometry, first_frame: int, rate: float) -> None:
         self.geometry = geometry
@@ -39,7 +32,7 @@ class History:
         self.end = self._first = first_frame
         # Rings, left untouched until used, so that a short video costs little memory.
         shape = (self.capacity, self.rows * self.columns)
-        self._marks = torch.empty(*shape, BLOCK_CELLS**2 // 4, dtype=torch.uint8)
+        self._signatures = torch.empty(*shape, BLOCK_CELLS**2 // 4, dtype=torch.uint8)
         self._change = torch.empty(shape, dtype=torch.int16)
         height, width = self.rows * BLOCK_CELLS, self.columns * BLOCK_CELLS
         tiles = (self.capacity, height // TILE_CELLS, width // TILE_CELLS)
@@ -53,15 +46,13 @@ class History:
     def start(self) -> int:
         return max(self._first, self.end - self.capacity)
 
-    def append(
-        self, surprise: Tensor, levels: Tensor, change: Tensor, seconds: list[float]
-    ) -> None:
-        """Take ``(T, H, W)`` cells, each in grey levels."""
+    def append(self, features: CellFeatures, seconds: list[float]) -> None:
+        (residual, levels, change), faint = features, thresholds.MIN_RESIDUAL_LEVELS
         slots = torch.arange(self.end, self.end + len(seconds)) % self.capacity
-        marks = (surprise > _FAINTEST_LEVELS).byte() + (surprise >= -_FAINTEST_LEVELS).byte()
-        fours = self.to_blocks(marks, 1).unflatten(2, (-1, 4))
+        signatures = (residual > faint).byte() + (residual >= -faint).byte()
+        fours = self.to_blocks(signatures, 1).unflatten(2, (-1, 4))
         packed = fours[..., 0] | fours[..., 1] << 2 | fours[..., 2] << 4 | fours[..., 3] << 6
-        self._marks[slots] = packed
+        self._signatures[slots] = packed
         self._change[slots] = (self.to_blocks(change, 0).mean(2) * _SIXTEENTHS).round().short()
         below, beside = (self._recent.shape[axis] - levels.shape[axis] for axis in (1, 2))
         levels = functional.pad(levels, (0, beside, 0, below))
@@ -71,20 +62,22 @@ class History:
             self._seconds[self.end % self.capacity] = second
             self.end += 1
 
-    def block_marks(self, frames: Tensor, blocks: Tensor | None = None) -> Tensor:
+    def block_signatures(self, frames: Tensor, blocks: Tensor | None = None) -> Tensor:
         """Return ``(T, blocks, 64)`` int8, for every block or for those listed."""
         slots = frames % self.capacity
         if blocks is None:
-            packed = self._marks.index_select(0, slots)
+            packed = self._signatures.index_select(0, slots)
         else:
-            rows = (slots[:, None] * self._marks.shape[1] + blocks).flatten()
-            packed = self._marks.flatten(0, 1).index_select(0, rows).unflatten(0, (len(slots), -1))
+            rows = (slots[:, None] * self._signatures.shape[1] + blocks).flatten()
+            packed = (
+                self._signatures.flatten(0, 1).index_select(0, rows).unflatten(0, (len(slots), -1))
+            )
         words = self._unpacked.index_select(0, packed.flatten().int()).view(packed.shape)
         return words.mul_(self.holds(frames)[:, None, None]).view(torch.int8)
 
-    def marks(self, frames: Tensor) -> Tensor:
+    def signatures(self, frames: Tensor) -> Tensor:
         """Return ``(T, H, W)`` int8, padded to whole blocks."""
-        rows_of_eight = self.block_marks(frames).view(torch.int64)
+        rows_of_eight = self.block_signatures(frames).view(torch.int64)
         grid = rows_of_eight.view(len(frames), self.rows, self.columns, BLOCK_CELLS)
         return grid.transpose(2, 3).flatten(1, 2).contiguous().view(torch.int8)
 
@@ -116,30 +109,3 @@ class History:
         padded = functional.pad(cells, (0, beside, 0, below), value=padding)
         grid = padded.view(len(cells), self.rows, BLOCK_CELLS, self.columns, BLOCK_CELLS)
         return grid.transpose(2, 3).reshape(len(cells), -1, BLOCK_CELLS**2)
-
-
-def cell_size_for(geometry: Geometry) -> int:
-    pixels = geometry.stored_width * geometry.stored_height
-    return min(math.ceil(math.sqrt(pixels / _MOST_CELLS)), 128)
-
-
-def measure_cells(sums: Tensor, sound: Tensor, cell_size: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Return what ``History.append`` takes, for all but the first and last of ``(T, H, W)`` sums.
-
-    ``sound`` marks the frames that exist; nothing is compared with one that does not.
-    """
-    pair = (sound[:-2] & sound[1:-1])[:, None, None]
-    area = cell_size**2
-    surprise = ops.surprise(sums) * ((pair & sound[2:, None, None]) / (SURROUND**2 * area))
-    return surprise, sums[1:-1] / area, (sums[1:-1] - sums[:-2]).abs() * (pair / area)
-
-
-def shifted(cells: Tensor, dx: int, dy: int) -> Tensor:
-    """Bring what is at (x + dx, y + dy) of ``(T, H, W)`` to (x, y), with zeros from outside."""
-    if not (dx or dy):
-        return cells
-    dx, dy = (
-        min(max(shift, 1 - side), side - 1)
-        for shift, side in ((dx, cells.shape[2]), (dy, cells.shape[1]))
-    )
-    return functional.pad(cells, (-dx, dx, -dy, dy))

@@ -1,4 +1,5 @@
 import json
+import sys
 from fractions import Fraction
 from itertools import islice
 
@@ -33,11 +34,11 @@ def test_ops_equal_plain_references(device):
     sums = ops.cell_sums(frames.to(device), cell_size=3)
     expected = frames[:, :36, :48].reshape(5, 12, 3, 16, 3).sum((2, 4))
     assert torch.equal(sums.cpu().long(), expected)
-    bend = np.diff(expected.numpy(), 2, axis=0)
+    second = np.diff(expected.numpy(), 2, axis=0)
     around = np.array(
-        [cv2.blur(b.astype(float), (5, 5), borderType=cv2.BORDER_REPLICATE) for b in bend]
+        [cv2.blur(b.astype(float), (5, 5), borderType=cv2.BORDER_REPLICATE) for b in second]
     )
-    np.testing.assert_allclose(ops.surprise(sums).cpu(), 25 * (bend - around), atol=1e-6)
+    np.testing.assert_allclose(ops.surprise(sums).cpu(), 25 * (second - around), atol=1e-6)
     assert torch.equal(ops.surprise(sums.flip(0)), ops.surprise(sums).flip(0))
 
 
@@ -210,6 +211,26 @@ def test_the_soundtrack_is_compared(edited, gain, repeat, jump, tmp_path):
     )
     assert [finding.sound for finding in result.findings] == [repeat]
     assert {note.sound for note in result.notes if note.kind == "jump"} == {jump}
+
+
+@pytest.mark.parametrize("failure", [RuntimeError, OSError, ImportError])
+def test_findings_survive_a_torchaudio_that_cannot_be_imported(failure, tmp_path, monkeypatch):
+    class Refusing:
+        def find_spec(self, name, *_):
+            if name == "torchaudio":
+                raise failure("Compiled with different\nCUDA major versions.")
+
+    frames = tripod(200, walker=True)[[*range(70), *range(10, 50), *range(170, 200)]]
+    path = with_sound(tmp_path / "a.mp4", frames, np.random.default_rng(0).normal(0, 0.1, 89600))
+    for name in ("torchaudio", "torchaudio.transforms"):
+        monkeypatch.delitem(sys.modules, name, raising=False)
+    monkeypatch.setattr(sys, "meta_path", [Refusing(), *sys.meta_path])
+    result = analyze(path)
+    (finding,), jump = result.findings, next(n for n in result.notes if n.kind == "jump")
+    assert (result.status, result.verdict) == ("ok", "suspect")
+    assert finding.sound is None and jump.sound is None
+    for text in (finding.explanation, jump.text):
+        assert "soundtrack was not compared" in text and "different CUDA major versions." in text
 
 
 def test_sound_alone_makes_no_file_suspect(tmp_path):

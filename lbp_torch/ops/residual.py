@@ -1,4 +1,4 @@
-"""The unpredictable part of a video's change, which only a copy can repeat."""
+"""The temporal residual: the unpredictable part of change, which only a copy can repeat."""
 
 import torch
 from torch import Tensor
@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from lbp_torch.ops._pieces import check_at_least, check_frames
 
-SURROUND = 5
+NEIGHBOURHOOD = 5
 """The side, in cells, of the neighbourhood whose mean ``surprise`` removes."""
 
 
@@ -30,13 +30,13 @@ def surprise(cells: Tensor) -> Tensor:
     """
     check_frames(cells, "cells", torch.int32)
     check_at_least("the number of frames", len(cells), 3)
-    bend = (cells[2:] + cells[:-2]).sub_(cells[1:-1], alpha=2)
+    residual = (cells[2:] + cells[:-2]).sub_(cells[1:-1], alpha=2)
     height, width = cells.shape[1:]
-    padded = functional.pad(bend[None], (SURROUND // 2,) * 4 + (0, 0), mode="replicate")[0]
+    padded = functional.pad(residual[None], (NEIGHBOURHOOD // 2,) * 4 + (0, 0), mode="replicate")[0]
     strips = padded[:, :height].clone()
-    for offset in range(1, SURROUND):
+    for offset in range(1, NEIGHBOURHOOD):
         strips += padded[:, offset : offset + height]
-    bend *= SURROUND**2
-    for offset in range(SURROUND):
-        bend -= strips[..., offset : offset + width]
-    return bend
+    residual *= NEIGHBOURHOOD**2
+    for offset in range(NEIGHBOURHOOD):
+        residual -= strips[..., offset : offset + width]
+    return residual

@@ -1,0 +1,102 @@
+"""Whether a region also looks like its source, in grey levels rather than signatures."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from lbp_torch.detectors.copy_move import thresholds
+from lbp_torch.detectors.copy_move.candidates import Candidate, Offset
+from lbp_torch.detectors.copy_move.cells import TILE_CELLS, shifted
+from lbp_torch.detectors.copy_move.history import History
+
+_CONTRAST_UNIT_LEVELS = 64  # keeps the terms of the fit alike in size
+_MAX_ADJUSTMENTS = (
+    thresholds.MAX_BRIGHTNESS_LEVELS,
+    thresholds.MAX_CONTRAST_SHARE * _CONTRAST_UNIT_LEVELS,
+    thresholds.MAX_SUBCELL_SHIFT,
+    thresholds.MAX_SUBCELL_SHIFT,
+)
+
+
+def differs_coarsely(history: History, candidate: Candidate, frames: Tensor) -> bool:
+    """A quick look at the tiles round a candidate, which turns down most natural similarities."""
+    offset, (height, width) = candidate.offset, history.recent_cells(frames[:0]).shape[1:]
+    bounds = []
+    for place, shift, side in ((candidate.y, offset.dy, height), (candidate.x, offset.dx, width)):
+        centre = (place + shift) // TILE_CELLS
+        first = max(centre - 2, 0, -(-shift // TILE_CELLS))
+        stop = min(centre + 2, side // TILE_CELLS, (side + shift) // TILE_CELLS)
+        if stop <= first:
+            return True
+        cells = slice(first * TILE_CELLS - shift, stop * TILE_CELLS - shift)
+        bounds.append((slice(first, stop), cells))
+    (rows, down), (columns, across) = bounds
+    mine = functional.avg_pool2d(history.recent_cells(frames)[:, down, across], TILE_CELLS)
+    theirs = history.levels(offset.sources(frames))[:, rows, columns]
+    apart, theirs = (mine - theirs).flatten(1), theirs.flatten(1)
+    # Medians, because the copy may cover only some of these frames and tiles.
+    error = (apart - apart.median(0).values).abs().quantile(0.4, 0)
+    spread = (theirs - theirs.median(0).values).abs().mean(0)
+    busy = spread >= spread.median()
+    return bool(
+        ((error - thresholds.ROUNDING_LEVELS) / (spread + 2))[busy].quantile(0.3)
+        > thresholds.MAX_COARSE_ERROR
+    )
+
+
+def photometric_error(history: History, offset: Offset, frames: Tensor, inside: Tensor) -> float:
+    """How far a region is from its source, as a share of how much it changes.
+
+    Two cars in one lane change alike, but only a copy also looks alike.
+    """
+    tiles = (
+        functional.avg_pool2d(shifted(inside[None].float(), -offset.dx, -offset.dy), TILE_CELLS)[0]
+        > 0.5
+    )
+    if not tiles.any():
+        return 1.0
+    theirs = history.levels(offset.sources(frames))
+    spread = theirs.std(0)
+    tiles &= spread >= spread[tiles].quantile(0.3)
+    rows, columns = (slice(int(at.min()), int(at.max()) + 1) for at in tiles.nonzero().T)
+    theirs, tiles = theirs[:, tiles], tiles[rows, columns]
+    # The copy's cells that fall on those tiles of the source, with a rim of one.
+    y, x = (
+        torch.arange(TILE_CELLS * part.start - 1, TILE_CELLS * part.stop + 1) - shift
+        for part, shift in ((rows, offset.dy), (columns, offset.dx))
+    )
+    cells = history.recent_cells(frames)
+    cells = cells[:, y.clamp(0, cells.shape[1] - 1)][:, :, x.clamp(0, cells.shape[2] - 1)]
+
+    def sample(dx: int, dy: int) -> Tensor:
+        moved = cells[:, 1 + dy : len(y) - 1 + dy, 1 + dx : len(x) - 1 + dx]
+        return functional.avg_pool2d(moved, TILE_CELLS)[:, tiles]
+
+    # What a forger may add: a brightness, a contrast and, in a move, a shift of part of a cell.
+    mine = sample(0, 0)
+    terms = [torch.ones_like(mine), (theirs - theirs.mean()) / _CONTRAST_UNIT_LEVELS]
+    if offset.moved:
+        terms += [(sample(1, 0) - sample(-1, 0)) / 2, (sample(0, 1) - sample(0, -1)) / 2]
+    squares = _fit_errors(terms, (mine - theirs).double())
+    distance = (squares - thresholds.ROUNDING_LEVELS**2).clamp(min=0).sqrt()
+    return float((distance / (theirs.std(0) + 1)).quantile(0.4))
+
+
+def _fit_errors(terms: list[Tensor], apart: Tensor) -> Tensor:
+    """Fit ``(T, tiles)`` differences with the terms, and return each tile's mean squared error."""
+    basis = torch.stack(terms, 2).double()
+    limits = torch.tensor(_MAX_ADJUSTMENTS[: len(terms)])
+    weights = torch.ones(apart.shape[1], dtype=apart.dtype)
+    for _ in range(3):  # reweighted, because tiles on the paste's edge do not fit
+        weighted = (basis * weights[:, None]).flatten(0, 1).T
+        normal = weighted @ basis.flatten(0, 1) + 1e-6 * torch.eye(len(terms))
+        fit = torch.linalg.solve(normal, weighted @ apart.flatten()).clamp(-limits, limits)
+        squares: Tensor = (apart - basis @ fit).square().mean(0)
+        weights = 1 / (squares + thresholds.ROUNDING_LEVELS**2)
+    return squares
+
+
+def same_everywhere(history: History, offset: Offset, frames: Tensor) -> bool:
+    apart = (history.levels(frames) - history.levels(offset.sources(frames))).flatten(1)
+    worst = (apart - apart.median()).abs().amax(1)
+    return bool(worst.quantile(0.8) <= thresholds.MAX_SAME_LEVELS)

@@ -1,0 +1,87 @@
+"""Decide, once the whole scan is known, which runs are copies and which are periodic."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from lbp_torch.core.evidence import ScoreTrack
+from lbp_torch.core.results import Note
+from lbp_torch.detectors.copy_move import thresholds
+from lbp_torch.detectors.copy_move.runs import Run
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tally:
+    """What repeats, of regions or of whole pictures."""
+
+    copies: tuple[Run, ...]
+    periodic: tuple[Run, ...]
+    """What only repeats as a machine does."""
+    coverage: float
+    """The share of blocks, or of frames, with any signatures to match."""
+    strengths: ScoreTrack
+    """Over time, of the copies and of runs that were too weak to be copies."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Repeats:
+    """The result of a search. Frame numbers are the file's."""
+
+    frame_count: int
+    """How many frames were scanned."""
+    regions: Tally
+    whole_pictures: Tally
+    breaks: tuple[Note, ...]
+
+
+def threshold(frame_count: int, sensitivity: str) -> float:
+    """The strength that a finding needs."""
+    longer = math.log(max(1, frame_count / thresholds.SHORT_VIDEO_FRAMES))
+    return thresholds.STRENGTH_BY_SENSITIVITY[sensitivity] + thresholds.STRENGTH_PER_E_FOLD * longer
+
+
+def score(strength: float, frame_count: int) -> float:
+    """From 0 to 1, with 0.5 at the threshold of normal sensitivity. It is no probability."""
+    share = (strength / threshold(frame_count, "normal")) ** 3
+    return round(share / (1 + share), 4)
+
+
+def classify(
+    runs: Sequence[Run], cycles: Sequence[Run], min_strength: float
+) -> tuple[list[Run], list[Run]]:
+    """Return the runs that may be copies, however weak, and those that are periodic."""
+    possible: list[Run] = []
+    periodic = list(cycles)
+    for run in sorted(runs, key=lambda run: run.opening.first):
+        copies = (other for other in possible if other.strength > min_strength)
+        stronger = (cycle for cycle in cycles if cycle.strength > run.strength)
+        if any(other.covers(run) for other in (*copies, *stronger)):
+            continue
+        # A door or a barrier moves in the same way every time, so it repeats again and again.
+        others = (other for other in (*runs, *cycles) if other is not run)
+        habitual = not run.is_edit and any(other.shares_place(run) for other in others)
+        (periodic if habitual else possible).append(run)
+    return possible, periodic
+
+
+def tally(
+    possible: list[Run],
+    periodic: list[Run],
+    min_strength: float,
+    *,
+    whole_picture: bool,
+    coverage: float,
+) -> Tally:
+    """Gather the classified runs of one kind."""
+    possible, periodic = (
+        [run for run in runs if run.whole_picture == whole_picture] for runs in (possible, periodic)
+    )
+    strengths = ScoreTrack()
+    for run in possible:
+        strengths.add(run.opening.first, run.closing.last, run.strength)
+    return Tally(
+        copies=tuple(run for run in possible if run.strength > min_strength),
+        periodic=tuple(run for run in periodic if run.strength > min_strength),
+        coverage=coverage,
+        strengths=strengths,
+    )
