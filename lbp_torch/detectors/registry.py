@@ -10,8 +10,9 @@ from torch import Tensor
 from lbp_torch.core.errors import SettingsError
 from lbp_torch.core.results import Box
 from lbp_torch.core.settings import Settings
-from lbp_torch.detectors.copy_move.detector import RepeatDetector
-from lbp_torch.detectors.copy_move.search import RepeatSearch
+from lbp_torch.detectors.copy_move.detector import RepeatDetector, SharedSearch
+from lbp_torch.detectors.copy_move.reports import report_clones, report_timeline
+from lbp_torch.detectors.copy_move.search import CopySearch
 from lbp_torch.detectors.model_paths import models_used
 from lbp_torch.detectors.protocol import Detector
 from lbp_torch.detectors.removal.calibrated import CalibratedDetector
@@ -74,11 +75,13 @@ def _splice(resources: Resources, faces: Sequence[Box] | None) -> Detector:
 
 def make_detectors(resources: Resources, faces: Sequence[Box] | None = None) -> dict[str, Detector]:
     """Return fresh detectors for one file, by the names in the settings."""
-    search = RepeatSearch(sensitivity=resources.settings.sensitivity, ignore=resources.ignore)
+    search = SharedSearch(
+        CopySearch(sensitivity=resources.settings.sensitivity, ignore=resources.ignore)
+    )
     factories: dict[str, Callable[[], Detector]] = {
         "removal": lambda: _removal(resources),
-        "clone": lambda: RepeatDetector(search, whole_pictures=False),
-        "timeline": lambda: RepeatDetector(search, whole_pictures=True),
+        "clone": lambda: RepeatDetector(search, report_clones),
+        "timeline": lambda: RepeatDetector(search, report_timeline),
         "splice": lambda: _splice(resources, faces),
     }
     return {name: factories[name]() for name in resources.settings.detectors}
