@@ -82,6 +82,20 @@ def block_sum(values: Tensor, *, block_size: int = 8) -> Tensor:
     return total
 
 
+def box_sum(padded: Tensor, size: int) -> Tensor:
+    """Sum every ``size`` x ``size`` window of ``(..., H, W)``, down and then across.
+
+    ``size`` is at least 2, and each side shrinks by one less than that.
+    """
+    for axis in (-2, -1):
+        length = padded.shape[axis] - size + 1
+        first, second, *others = (padded.narrow(axis, offset, length) for offset in range(size))
+        padded = first + second
+        for other in others:
+            padded += other
+    return padded
+
+
 def cell_sums(frames: Tensor, *, cell_size: int) -> Tensor:
     """Sum square cells of pixels exactly.
 

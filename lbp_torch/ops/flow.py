@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from lbp_torch.ops._pieces import check_frames
-from lbp_torch.ops.blocks import block_sum, cell_sums
+from lbp_torch.ops.blocks import block_sum, box_sum, cell_sums
 from lbp_torch.ops.kernels import fusable
 from lbp_torch.ops.motion import camera_motion
 
@@ -19,7 +19,7 @@ _DAMPING = 1.0
 def block_flow(frames: Tensor) -> Tensor:
     """Estimate how far each 8x8 block's content moved since the previous frame.
 
-    The camera's mode vector at a quarter size (so up to 28 pixels) is the first guess, which
+    The camera's mode vector at a quarter size (so up to 28 pixels) is the first estimate, which
     coarse-to-fine Lucas-Kanade steps then refine.
 
     Args:
@@ -41,9 +41,7 @@ def block_flow(frames: Tensor) -> Tensor:
 
 def smooth_blocks(values: Tensor) -> Tensor:
     """Average ``(T, C, H, W)`` over 3x3 neighbourhoods, with replicated edges."""
-    padded = functional.pad(values, (1, 1, 1, 1), mode="replicate")
-    rows = padded[..., :-2, :] + padded[..., 1:-1, :] + padded[..., 2:, :]
-    return (rows[..., :-2] + rows[..., 1:-1]).add_(rows[..., 2:]).div_(9)
+    return box_sum(functional.pad(values, (1, 1, 1, 1), mode="replicate"), 3).div_(9)
 
 
 def _refine(level: Tensor, flow: Tensor, smoothing: int) -> Tensor:

@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from lbp_torch.ops._pieces import check_at_least, check_frames
+from lbp_torch.ops.blocks import box_sum
 
 NEIGHBOURHOOD = 5
 """The side, in cells, of the neighbourhood whose mean ``surprise`` removes."""
@@ -31,12 +32,5 @@ def surprise(cells: Tensor) -> Tensor:
     check_frames(cells, "cells", torch.int32)
     check_at_least("the number of frames", len(cells), 3)
     residual = (cells[2:] + cells[:-2]).sub_(cells[1:-1], alpha=2)
-    height, width = cells.shape[1:]
     padded = functional.pad(residual[None], (NEIGHBOURHOOD // 2,) * 4 + (0, 0), mode="replicate")[0]
-    strips = padded[:, :height].clone()
-    for offset in range(1, NEIGHBOURHOOD):
-        strips += padded[:, offset : offset + height]
-    residual *= NEIGHBOURHOOD**2
-    for offset in range(NEIGHBOURHOOD):
-        residual -= strips[..., offset : offset + width]
-    return residual
+    return residual.mul_(NEIGHBOURHOOD**2).sub_(box_sum(padded, NEIGHBOURHOOD))
