@@ -41,9 +41,9 @@ def check_frames(frames: Tensor, name: str = "frames", dtype: torch.dtype = torc
         )
 
 
-def check_at_least(name: str, value: int, least: int) -> None:
-    if value < least:
-        raise ValueError(f"{name} must be at least {least}, got {value}")
+def check_at_least(name: str, value: int, minimum: int) -> None:
+    if value < minimum:
+        raise ValueError(f"{name} must be at least {minimum}, got {value}")
 
 
 def check_pictures(rgb: Tensor) -> None:

@@ -14,7 +14,7 @@ from lbp_torch.ops._pieces import check_pictures
 from lbp_torch.ops.superpixels import label_sums
 
 _USABLE_LEVELS = (15, 252)
-_STRIDE, _LEAST_PIXELS = 10, 20  # a window is two strides wide
+_STRIDE, _MIN_PIXELS = 10, 20  # a window is two strides wide
 _SLOPES = (0.003, 10.0)
 _BINS = 100
 _PLAIN_WEIGHT = 0.1
@@ -144,7 +144,7 @@ def _lines(
     intercepts = mean_y - slopes * mean_x
     explained = (slopes.square() * spread).sum(1) / (yy[:, 0] - mean_y.square().sum(1) + 1e-9)
     steepest = slopes.abs().amax(1)
-    plausible = (sums[:, 0] >= _LEAST_PIXELS) & (steepest >= _SLOPES[0]) & (steepest <= _SLOPES[1])
+    plausible = (sums[:, 0] >= _MIN_PIXELS) & (steepest >= _SLOPES[0]) & (steepest <= _SLOPES[1])
     plausible &= ((intercepts >= 0) & (intercepts < 1)).all(1)
     return (keys // windows)[plausible], intercepts[plausible], explained[plausible]
 

@@ -6,84 +6,105 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lbp_torch.ops.kernels.cpu.lanes import (
-    compiled,
-    dense,
-    distance,
-    tile_reader,
-    to_int32,
-    total,
-    write,
-)
-
-_RUN = 32
-_block, _run = tile_reader(8, 8), tile_reader(1, _RUN)
+from lbp_torch.ops.kernels.cpu.jit import compiled, dense, fold_eights, inlined
 
 
 def count_equal(first: Tensor, second: Tensor, block_size: int) -> Any:
-    return _per_block(first, second, True) if block_size == 8 else NotImplemented
+    return _per_block(_count_equal, first, second) if block_size == 8 else NotImplemented
 
 
 def block_distance(first: Tensor, second: Tensor) -> Tensor:
-    return _per_block(first, second, False)
+    return _per_block(_sum_distances, first, second)
 
 
-def cell_sums(frames: Tensor, cell_size: int) -> Any:
+def cell_sums(frames: Tensor, cell_size: int) -> Tensor:
     return _per_cell(frames, cell_size, 1, torch.int32)
 
 
-def cell_means(frames: Tensor, cell_size: int) -> Any:
+def cell_means(frames: Tensor, cell_size: int) -> Tensor:
     return _per_cell(frames, cell_size, cell_size**2, torch.uint8)
 
 
-def _per_cell(frames: Tensor, size: int, divisor: int, dtype: torch.dtype) -> Any:
+def _per_cell(frames: Tensor, size: int, divisor: int, dtype: torch.dtype) -> Tensor:
     count, height, width = frames.shape
-    if width < _RUN:
-        return NotImplemented
     out = frames.new_empty(count, height // size, width // size, dtype=dtype)
     _sum_cells(dense(frames), size, divisor, out.numpy())
     return out
 
 
-def _per_block(first: Tensor, second: Tensor, equality: bool) -> Tensor:
+def _per_block(kernel: Any, first: Tensor, second: Tensor) -> Tensor:
     count, height, width = first.shape
     out = first.new_empty(count, height // 8, width // 8, dtype=torch.int32)
-    _compare(dense(first), dense(second), equality, out.numpy())
+    kernel(dense(first), dense(second), out.numpy())
     return out
 
 
 @compiled
-def _compare(first: np.ndarray, second: np.ndarray, equality: bool, out: np.ndarray) -> None:
-    count, height, width = first.shape
-    for t in range(count):
+def _count_equal(first: np.ndarray, second: np.ndarray, out: np.ndarray) -> None:
+    columns = np.empty(8 * out.shape[2], np.uint8)
+    words = columns.view(np.uint64)
+    for t in range(len(first)):
+        a, b = first[t], second[t % len(second)]
         for row in range(out.shape[1]):
-            here = (t * height + 8 * row) * width
-            there = (t % len(second) * height + 8 * row) * width
-            for column in range(out.shape[2]):
-                a = _block(first, here + 8 * column, width)
-                b = _block(second, there + 8 * column, width)
-                out[t, row, column] = total(a == b) if equality else distance(a, b)
+            columns[:] = 0
+            for y in range(8 * row, 8 * row + 8, 2):
+                for x in range(len(columns)):
+                    columns[x] += np.uint8(a[y, x] == b[y, x]) + (a[y + 1, x] == b[y + 1, x])
+            for block in range(len(words)):
+                # One multiplication gathers a word's eight bytes in its top one.
+                out[t, row, block] = words[block] * np.uint64(0x0101010101010101) >> np.uint64(56)
+
+
+@compiled
+def _sum_distances(first: np.ndarray, second: np.ndarray, out: np.ndarray) -> None:
+    columns = np.empty(8 * out.shape[2], np.uint16)
+    for t in range(len(first)):
+        a, b = first[t], second[t % len(second)]
+        for row in range(out.shape[1]):
+            columns[:] = 0
+            for y in range(8 * row, 8 * row + 8):
+                for x in range(len(columns)):
+                    columns[x] += np.uint8(max(a[y, x], b[y, x]) - min(a[y, x], b[y, x]))
+            fold_eights(columns, out[t, row])
 
 
 @compiled
 def _sum_cells(frames: np.ndarray, size: int, divisor: int, out: np.ndarray) -> None:
-    count, height, width = frames.shape
-    columns, sliding = np.zeros(width + size + _RUN, np.int32), np.empty(width + _RUN, np.int32)
+    across = out.shape[2]
+    columns, sums = np.empty(across * size, np.uint16), np.empty(across, np.int32)
     half, inverse = divisor // 2, -(-(1 << 40) // divisor)  # exact for sums of up to 22 bits
-    for t in range(count):
+    for t in range(len(frames)):
         for row in range(out.shape[1]):
-            for start in range(0, width, _RUN):
-                x = min(start, width - _RUN)
-                at = (t * height + row * size) * width + x
-                down = to_int32(_run(frames, at, 0))
-                for y in range(1, size):
-                    down = down + to_int32(_run(frames, at + y * width, 0))
-                write(columns, x, down)
-            # Summing from every column, in vectors, is quicker than from the few that count.
-            for x in range(0, width, _RUN):
-                across = _run(columns, x, 0)
-                for offset in range(1, size):
-                    across = across + _run(columns, x + offset, 0)
-                write(sliding, x, across)
-            for column in range(out.shape[2]):
-                out[t, row, column] = (sliding[np.uint64(column * size)] + half) * inverse >> 40
+            top = row * size
+            for x in range(len(columns)):
+                columns[x] = frames[t, top, x] if size % 2 else 0
+            for y in range(top + size % 2, top + size, 2):
+                for x in range(len(columns)):
+                    columns[x] += np.uint16(frames[t, y, x]) + frames[t, y + 1, x]
+            _sum_across(columns, size, sums)
+            for cell in range(across):
+                out[t, row, cell] = (sums[cell] + half) * inverse >> 40 if half else sums[cell]
+
+
+@compiled
+def _sum_across(columns: np.ndarray, size: int, sums: np.ndarray) -> None:
+    # Only a constant stride is vectorised, and small cells are many.
+    if size == 2:
+        _sum_runs(columns, 2, sums)
+    elif size == 3:
+        _sum_runs(columns, 3, sums)
+    elif size == 4:
+        _sum_runs(columns, 4, sums)
+    elif size == 5:
+        _sum_runs(columns, 5, sums)
+    else:
+        _sum_runs(columns, size, sums)
+
+
+@inlined
+def _sum_runs(columns: np.ndarray, size: int, sums: np.ndarray) -> None:
+    for cell in range(len(sums)):
+        total = 0
+        for offset in range(size):
+            total += columns[np.uint64(cell * size + offset)]
+        sums[cell] = total

@@ -1,38 +1,22 @@
 """Fixed-length integer vectors for Numba, which LLVM turns into any CPU's own SIMD instructions.
 
-Numba widens all integer arithmetic to 64 bits, so plain loops over 8x8 blocks vectorise badly. Here
-a whole block is one value. Nothing checks bounds: a kernel's wrapper must.
+Here a whole block is one value. This rests on Numba's and LLVM's internals, so it is only for the
+kernels that plain loops cannot match, each of which says by how much. Nothing checks bounds.
 """
 
 import operator
-import zlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit
 from numba.core import cgutils, types
 from numba.core.datamodel import models
 from numba.extending import intrinsic, lower_builtin, register_model, type_callable
-from torch import Tensor
+
+from lbp_torch.ops.kernels.cpu.jit import inlined
 
 _INDEX = ir.IntType(32)
-
-
-def compiled(function: Callable[..., Any]) -> Any:
-    """Compile on first use, and keep the machine code on disk if any folder can be written."""
-    # Numba notices changes to the kernel's own file only, and names its cache after the function.
-    function.__qualname__ += f"_{zlib.crc32(Path(__file__).read_bytes()):08x}"
-    try:
-        return njit(function, cache=True, nogil=True, error_model="numpy")
-    except RuntimeError:
-        return njit(function, nogil=True, error_model="numpy")
-
-
-def dense(tensor: Tensor) -> np.ndarray:
-    return tensor.contiguous().numpy()
 
 
 class Lanes(types.Type):
@@ -94,21 +78,17 @@ def _widener(dtype: Any) -> Any:
     return widen
 
 
-def _reducer(operation: str) -> Any:
-    @intrinsic
-    def reduce(typing: Any, lanes: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return _call(builder, f"vector.reduce.{operation}", lanes.vector.element, *values)
+def _total(typing: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _call(builder, "vector.reduce.add", lanes.vector.element, *values)
 
-        return lanes.dtype(lanes), emit
-
-    return reduce
+    return lanes.dtype(lanes), emit
 
 
 write: Any = intrinsic(_write)
 to_int16, to_int32 = _widener(types.int16), _widener(types.int32)
-total, peak = _reducer("add"), _reducer("smax")
-"""The sum wraps round in the lanes' own type; the peak is for signed lanes."""
+total: Any = intrinsic(_total)
+"""The sum wraps round in the lanes' own type."""
 
 
 def _define(function: Any, emit: Callable[[Any, Any, Any, bool], Any]) -> None:
@@ -167,12 +147,10 @@ def _magnitude(typing: Any, lanes: Any) -> Any:
 magnitude: Any = intrinsic(_magnitude)
 
 
-def _distance(first: Any, second: Any) -> Any:
+@inlined
+def distance(first: Any, second: Any) -> Any:
     """Sum the absolute differences of bytes. In this form it becomes one instruction."""
     return total(to_int32(np.maximum(first, second) - np.minimum(first, second)))
-
-
-distance: Any = njit(_distance, inline="always")
 
 
 def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:

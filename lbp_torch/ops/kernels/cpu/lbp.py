@@ -1,20 +1,19 @@
-"""Local binary patterns, 64 pixels at a time. A row's last run overlaps the one before."""
+"""Local binary patterns."""
 
 from typing import Any
 
 import numpy as np
 from torch import Tensor
 
-from lbp_torch.ops.kernels.cpu.lanes import compiled, dense, tile_reader, write
+from lbp_torch.ops.kernels.cpu.jit import compiled, dense
+from lbp_torch.ops.kernels.cpu.lanes import tile_reader, write
 
 _RUN = 64
 _BAND = 256 * _RUN  # all frames' bands of this many pixels share the cache
 _read = tile_reader(1, _RUN)
 
 
-def spatial_lbp(frames: Tensor) -> Any:
-    if frames.shape[2] < _RUN:
-        return NotImplemented
+def spatial_lbp(frames: Tensor) -> Tensor:
     codes = frames.new_empty(frames.shape)
     _spatial(dense(frames), codes.numpy())
     return codes
@@ -33,29 +32,32 @@ def temporal_lbp(frames: Tensor, radius: int) -> Any:
 def _spatial(frames: np.ndarray, codes: np.ndarray) -> None:
     count, height, width = frames.shape
     # The three latest rows, each with its edge pixels replicated.
-    pitch = width + 2
-    ring = np.empty((3, pitch), np.uint8)
+    ring = np.empty((3, width + 2), np.uint8)
     for t in range(count):
         for y in range(-2, height):
-            newest, row = (y + 4) % 3, min(max(y + 1, 0), height - 1)
-            for start in range(0, width, _RUN):
-                x = min(start, width - _RUN)
-                write(
-                    ring, newest * pitch + 1 + x, _read(frames, (t * height + row) * width + x, 0)
+            up, level, down = (y + 2) % 3, (y + 3) % 3, (y + 4) % 3
+            row = min(max(y + 1, 0), height - 1)
+            for x in range(width):
+                ring[down, x + 1] = frames[t, row, x]
+            ring[down, 0], ring[down, -1] = frames[t, row, 0], frames[t, row, -1]
+            for x in range(width if y >= 0 else 0):
+                centre = ring[level, x + 1]
+                codes[t, y, x] = (
+                    (ring[up, x] >= centre)
+                    | (ring[up, x + 1] >= centre) << 1
+                    | (ring[up, x + 2] >= centre) << 2
+                    | (ring[level, x + 2] >= centre) << 3
+                    | (ring[down, x + 2] >= centre) << 4
+                    | (ring[down, x + 1] >= centre) << 5
+                    | (ring[down, x] >= centre) << 6
+                    | (ring[level, x] >= centre) << 7
                 )
-            ring[newest, 0], ring[newest, -1] = frames[t, row, 0], frames[t, row, -1]
-            up, level, down = (y + 2) % 3 * pitch, (y + 3) % 3 * pitch, newest * pitch
-            for start in range(0, width if y >= 0 else 0, _RUN):
-                x = min(start, width - _RUN)
-                centre = _read(ring, level + x + 1, 0)
-                code = _read(ring, level + x, 0) >= centre
-                for place in (down, down + 1, down + 2, level + 2, up + 2, up + 1, up):
-                    code = code + code + (_read(ring, place + x, 0) >= centre)
-                write(codes, (t * height + y) * width + x, code)
 
 
 @compiled
 def _temporal(frames: np.ndarray, radius: int, codes: np.ndarray) -> None:
+    # In lanes: plain loops need several passes for the eight bits, and take up to 1.3 times as
+    # long, which is about 1% of a scan by the paper's method. The last run overlaps the one before.
     size = frames.shape[1] * frames.shape[2]
     for band in range(0, size, _BAND):
         for t in range(len(codes)):

@@ -6,23 +6,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lbp_torch.ops.kernels.cpu.lanes import (
-    compiled,
-    dense,
-    distance,
-    tile_reader,
-    write,
-)
+from lbp_torch.ops.kernels.cpu.jit import compiled, dense
+from lbp_torch.ops.kernels.cpu.lanes import distance, tile_reader, write
 
-_RUN = 64
-_WIDEST_RADIUS = 1000  # beyond this, a candidate's key overflows
-_run, _row = tile_reader(1, _RUN), tile_reader(1, 16)
+_MAX_RADIUS = 1000  # beyond this, a candidate's key overflows
+_row = tile_reader(1, 16)
 _large, _small = tile_reader(16, 16), tile_reader(8, 8)
-_dense_large = tile_reader(1, 256)
+_dense_large, _dense_small = tile_reader(1, 256), tile_reader(1, 64)
 
 
 def search(frames: Tensor, rows: Tensor, columns: Tensor, block_size: int, radius: int) -> Any:
-    if block_size not in (8, 16) or radius > _WIDEST_RADIUS:
+    if block_size not in (8, 16) or radius > _MAX_RADIUS:
         return NotImplemented
     vectors = rows.new_empty(len(frames) - 1, len(rows), 2)
     _search(dense(frames), dense(rows), dense(columns), block_size, radius, vectors.numpy())
@@ -52,6 +46,7 @@ def _search(
     radius: int,
     vectors: np.ndarray,
 ) -> None:
+    # In lanes, where a block's cost is a few instructions: plain loops take 4 to 6 times as long.
     count, height, width = frames.shape
     span, side = 2 * radius + 1, size + 2 * radius
     window = np.zeros((side + 1, side), np.uint8)
@@ -93,7 +88,7 @@ def _search(
                 small = _small(frames, at, width)
                 for x in range(span):
                     for y in range(span):
-                        cost = distance(small, _run(strips, (x * side + y) * 8, 0))
+                        cost = distance(small, _dense_small(strips, (x * side + y) * 8, 0))
                         best = min(best, cost * per_cost + ties[x, y])
             vectors[t, index, 0] = best % span - radius
             vectors[t, index, 1] = best // span % span - radius
@@ -105,15 +100,10 @@ def _align(frames: np.ndarray, shifts: np.ndarray, out: np.ndarray) -> None:
     for t in range(count):
         dx, dy = min(max(shifts[t, 0], -width), width), min(max(shifts[t, 1], -height), height)
         left, right = max(0, -dx), min(width, width - dx)
-        runs_end = right if right - left >= _RUN else left
         for y in range(height):
             row = min(max(y + dy, 0), height - 1)
-            for start in range(left, runs_end, _RUN):
-                x = min(start, right - _RUN)
-                moved = _run(frames, (t * height + row) * width + x + dx, 0)
-                write(out, (t * height + y) * width + x, moved)
-            for x in range(runs_end, right):
-                out[t, y, x] = frames[t, row, x + dx]
+            for x in range(right - left):
+                out[t, y, np.uint64(left + x)] = frames[t, row, np.uint64(left + dx + x)]
             out[t, y, :left] = frames[t, row, 0]
             out[t, y, right:] = frames[t, row, -1]
 

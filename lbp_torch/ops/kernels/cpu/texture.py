@@ -1,4 +1,4 @@
-"""The sums of ``ops.texture``, a block at a time."""
+"""The sums of ``ops.texture``."""
 
 from typing import Any
 
@@ -6,16 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lbp_torch.ops.kernels.cpu.lanes import (
-    compiled,
-    dense,
-    magnitude,
-    peak,
-    tile_reader,
-    to_int16,
-    to_int32,
-    total,
-)
+from lbp_torch.ops.kernels.cpu.jit import compiled, dense, fold_eights, inlined
+from lbp_torch.ops.kernels.cpu.lanes import magnitude, tile_reader, to_int16, to_int32, total
 
 _block = tile_reader(8, 8)
 _CAP = 511
@@ -46,32 +38,56 @@ def _pad(picture: np.ndarray, padded: np.ndarray) -> None:
         target[0], target[-1] = source[0], source[-1]
 
 
+@inlined
+def _size(value: int) -> Any:
+    """The absolute value. Unlike ``abs``, it stays in 16 bits."""
+    return max(np.int16(value), np.int16(-value))
+
+
 @compiled
 def _texture(frames: np.ndarray, sums: np.ndarray) -> None:
     count, height, width = frames.shape
-    pitch = width + 2
-    padded = np.empty((height + 2, pitch), np.uint8)
+    padded = np.empty((height + 2, width + 2), np.uint8)
+    columns = np.empty((7, 8 * sums.shape[3]), np.int16)
+    detail = np.empty(columns.shape[1], np.int16)
     for t in range(count):
         _pad(frames[t], padded)
         for row in range(sums.shape[2]):
-            for column in range(sums.shape[3]):
-                at = (8 * row + 1) * pitch + 8 * column + 1
-                luma = to_int16(_block(padded, at, pitch))
-                left = to_int16(_block(padded, at - 1, pitch))
-                right = to_int16(_block(padded, at + 1, pitch))
-                up = to_int16(_block(padded, at - pitch, pitch))
-                down = to_int16(_block(padded, at + pitch, pitch))
-                finest = luma * 4 - (left + right + up + down) * 2
-                for corner in (-pitch - 1, 1 - pitch, pitch - 1, pitch + 1):
-                    finest = finest + to_int16(_block(padded, at + corner, pitch))
-                detail = magnitude(left + right + up + down - luma * 4)
-                sums[t, 0, row, column] = total(luma)
-                sums[t, 1, row, column] = total(magnitude(right - left))
-                sums[t, 2, row, column] = total(magnitude(down - up))
-                sums[t, 3, row, column] = total(np.minimum(detail, _CAP))
-                sums[t, 4, row, column] = peak(detail)
-                sums[t, 5, row, column] = total(np.minimum(magnitude(finest), _CAP))
-                sums[t, 6, row, column] = total(detail == 0)
+            columns[:] = 0
+            for y in range(8 * row, 8 * row + 8):
+                _add_texture(padded, y, detail, columns)
+            for kind in (0, 1, 2, 3, 5, 6):
+                fold_eights(columns[kind], sums[t, kind, row])
+            for block in range(sums.shape[3]):
+                peak = columns[4, 8 * block]
+                for x in range(1, 8):
+                    peak = max(peak, columns[4, 8 * block + x])
+                sums[t, 4, row, block] = peak
+
+
+@inlined
+def _add_texture(padded: np.ndarray, y: int, detail: np.ndarray, columns: np.ndarray) -> None:
+    """Add one row of the picture to the column sums, in loops small enough to vectorise."""
+    up, level, down, cap = y, y + 1, y + 2, np.int16(_CAP)
+    for x in range(len(detail)):
+        columns[0, x] += padded[level, x + 1]
+    for x in range(len(detail)):
+        columns[1, x] += _size(np.int16(padded[level, x + 2]) - padded[level, x])
+    for x in range(len(detail)):
+        columns[2, x] += _size(np.int16(padded[down, x + 1]) - padded[up, x + 1])
+    for x in range(len(detail)):
+        sides = np.int16(padded[level, x]) + padded[level, x + 2]
+        detail[x] = sides + padded[up, x + 1] + padded[down, x + 1] - 4 * padded[level, x + 1]
+    for x in range(len(detail)):
+        size = _size(detail[x])
+        columns[3, x] += min(size, cap)
+        columns[4, x] = max(columns[4, x], size)
+        columns[6, x] += size == 0
+    for x in range(len(detail)):
+        corners = (
+            np.int16(padded[up, x]) + padded[up, x + 2] + padded[down, x] + padded[down, x + 2]
+        )
+        columns[5, x] += min(_size(corners - 2 * detail[x] - 4 * padded[level, x + 1]), cap)
 
 
 @compiled
@@ -83,6 +99,8 @@ def _change(
     motion: np.ndarray,
     sums: np.ndarray,
 ) -> None:
+    # In lanes: each block has its own motion, so plain loops must first gather rows of blocks, and
+    # take 1.6 times as long.
     _, height, width = frames.shape
     pitch = width + 2
     mine, theirs = np.empty((height + 2, pitch), np.uint8), np.empty((height + 2, pitch), np.uint8)
