@@ -81,6 +81,7 @@ class Note:
     end_seconds: float
     text: str
     sound: str | None = None
+    missing_seconds: float | None = None
 
     @classmethod
     def at(cls, frame: int, seconds: float, *, kind: str, text: str) -> Note:
