@@ -1,13 +1,17 @@
 """Open one file with FFmpeg, and nothing but that file."""
 
+import logging
 import os
+import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 import av
+import av.logging
 from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 from av.stream import Disposition
@@ -15,6 +19,7 @@ from av.video.stream import VideoStream
 
 from lbp_torch.core.errors import MediaError
 from lbp_torch.core.results import Status
+from lbp_torch.media.geometry import Crop
 from lbp_torch.media.recognition import check_head, diagnose
 
 _OPTIONS = {
@@ -23,9 +28,19 @@ _OPTIONS = {
     # Generated timestamps are scrambled on AVI with B-frames.
     "fflags": "-genpts",
 }
-TAG_LENGTH, _MOST_TAGS = 200, 24
+# PyAV 19 has no such option, and keeps the bytes of a tag that is not UTF-8 as surrogates.
+_LENIENT_TAGS: dict[str, Any] = (
+    {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+)
+MAX_VIDEO_PIXELS = 70_000_000
+TAG_LENGTH, _MAX_TAGS = 200, 24
 # Demuxers that draw text files as video.
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf", "svg_pipe"}
+_INVALID_SIZE = re.compile(r"Picture size (\d+)x(\d+) is invalid")
+_CROP = re.compile(r"^ +Frame cropping: (\d+)/(\d+)/(\d+)/(\d+)$", re.IGNORECASE | re.MULTILINE)
+
+Message = tuple[int, str, str]
+"""A line of FFmpeg's log: its level, its source and its text."""
 
 
 @contextmanager
@@ -42,61 +57,95 @@ def open_container(path: Path, accelerator: HWAccel | None = None) -> Iterator[I
         head = file.read(1024)
         check_head(path, head)
         file.seek(0)
-        try:
-            container = av.open(
-                file,
-                "r",
-                container_options=_OPTIONS,
-                metadata_errors="replace",
-                hwaccel=accelerator,
-            )
-        except (av.FFmpegError, OSError) as error:
-            raise MediaError(diagnose(path, head, error.strerror)) from error
+        _listen_to_ffmpeg()
+        with av.logging.Capture() as messages:
+            try:
+                container = av.open(
+                    file, "r", container_options=_OPTIONS, hwaccel=accelerator, **_LENIENT_TAGS
+                )
+            except (av.FFmpegError, OSError) as error:
+                _check_logged_size(messages)
+                raise MediaError(diagnose(path, head, error.strerror)) from error
         with container:
+            if not any(s.codec_context and s.codec_context.width for s in video_streams(container)):
+                _check_logged_size(messages)
             yield container
 
 
-def video_stream(container: InputContainer) -> VideoStream:
-    """Choose the largest video stream, cover art aside."""
-    streams = video_streams(container)
-    if not streams:
-        held = "sound but no video" if container.streams.audio else "no video stream"
-        raise MediaError(f"The file holds {held}.", Status.NO_VIDEO)
-    decodable = [stream for stream in streams if stream.codec_context is not None]
-    if not decodable:
-        raise MediaError("FFmpeg has no decoder for this file's video codec.")
-    return max(decodable, key=lambda s: s.codec_context.width * s.codec_context.height)
+def _listen_to_ffmpeg() -> None:
+    """Much damage shows only in FFmpeg's log, and concealment only at this level."""
+    av.logging.set_level(max(av.logging.get_level() or 0, av.logging.INFO))
+    av.logging.set_skip_repeated(False)
+    logger = logging.getLogger("libav")
+    if not logger.handlers:
+        logger.addHandler(logging.NullHandler())  # or Python would print each message
+
+
+def check_size(width: int, height: int) -> None:
+    if width * height > MAX_VIDEO_PIXELS:
+        limit = f"the limit for video is {MAX_VIDEO_PIXELS // 10**6} megapixels"
+        raise MediaError(f"The picture is {width}x{height}; {limit}.", Status.REFUSED)
+
+
+def _check_logged_size(messages: Sequence[Message]) -> None:
+    """FFmpeg turns the largest pictures down itself, and gives their size only in its log."""
+    for _, _, text in messages:
+        if size := _INVALID_SIZE.match(text):
+            check_size(int(size[1]), int(size[2]))
 
 
 def video_streams(container: InputContainer) -> list[VideoStream]:
-    if container.format.name in _TEXT_FORMATS:
-        return []
-    stills = Disposition.attached_pic | Disposition.timed_thumbnails
-    return [stream for stream in container.streams.video if not stream.disposition & stills]
+    return [] if container.format.name in _TEXT_FORMATS else list(container.streams.video)
+
+
+def codec_of(stream: VideoStream) -> str:
+    return stream.codec_context.codec.canonical_name if stream.codec_context else "unknown"
+
+
+def crops_of(container: InputContainer) -> dict[int, Crop]:
+    """By stream, what a player cuts off: MP4's clean aperture, or Matroska's pixel crop."""
+    # PyAV 18 shows a stream's side data nowhere else.
+    description: str = container.dumps_format()  # type: ignore[attr-defined]
+    _, *parts = re.split(r"^ +Stream #0:(\d+)", description, flags=re.MULTILINE)
+    return {
+        int(index): Crop(*map(int, crop.groups()))
+        for index, text in zip(parts[::2], parts[1::2], strict=True)
+        if (crop := _CROP.search(text))
+    }
 
 
 def facts_of(container: InputContainer, stream: VideoStream) -> dict[str, Any]:
     codec, sound = stream.codec_context, container.streams.audio
-    tags = list({**stream.metadata, **container.metadata}.items())[:_MOST_TAGS]
+    tags = list({**stream.metadata, **container.metadata}.items())[:_MAX_TAGS]
+    aspect = stream.sample_aspect_ratio
     facts = {
         "container": container.format.long_name,
         "codec": codec.codec.long_name,
         "profile": codec.profile,
         "pixel_format": codec.pix_fmt,
         "stored_size": f"{codec.width}x{codec.height}",
-        "pixel_aspect": stream.sample_aspect_ratio and str(stream.sample_aspect_ratio),
+        "pixel_aspect": aspect and str(Fraction(aspect.numerator, aspect.denominator)),
         "frame_rate": stream.average_rate and round(float(stream.average_rate), 3),
         "bit_rate": stream.bit_rate or container.bit_rate,
         "sound": sound[0].codec_context.name if sound and sound[0].codec_context else None,
-        "tags": {name[:TAG_LENGTH]: value[:TAG_LENGTH] for name, value in tags},
+        "tags": {_printable(name): _printable(value) for name, value in tags},
     }
     return {name: value for name, value in facts.items() if value}
 
 
+def _printable(tag: str) -> str:
+    return tag.encode(errors="surrogateescape").decode(errors="replace")[:TAG_LENGTH]
+
+
 def holds_video(path: Path) -> bool:
     """Whether FFmpeg finds pictures in a file, whatever its name."""
+    stills = Disposition.attached_pic | Disposition.timed_thumbnails
     try:
         with open_container(path) as container:
-            return video_stream(container).codec_context.width > 0
+            return any(
+                stream.codec_context and stream.codec_context.width > 0
+                for stream in video_streams(container)
+                if not stream.disposition & stills
+            )
     except MediaError:
         return False

@@ -6,20 +6,33 @@ and never examined. PyAV also supplies what decord cannot: timestamps, geometry 
 """
 
 import importlib.util
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import av
 import torch  # before decord: the other order can crash
 from torch import Tensor
 
 from lbp_torch.core.errors import MediaError, SettingsError
+from lbp_torch.core.spans import Span
 from lbp_torch.media.array_reader import rgb_to_luma
+from lbp_torch.media.container import open_container
+from lbp_torch.media.demux import demux
 from lbp_torch.media.frames import Frame
-from lbp_torch.media.pyav_reader import PyAVReader
+from lbp_torch.media.index import StreamIndex
+from lbp_torch.media.pyav_reader import WHOLE, PyAVReader
 
 # In grey levels. The two convert the same picture to RGB with different rounding.
 _CONVERSION_TOLERANCE = 2.0
+_CANNOT_OPEN = "decord cannot open this file; the default decoder can."
+_DISPUTED = "decord repeated, lost or displaced some frames, which were not examined."
+_SURPLUS = (
+    "decord gave repeated or surplus frames after the end of the video, which were not examined."
+)
 
 
 def require_decord() -> None:
@@ -28,62 +41,92 @@ def require_decord() -> None:
 
 
 class DecordReader:
-    def __init__(self, path: Path) -> None:
+    """decord's seeks are not exact, so a span costs it all the frames before that too."""
+
+    def __init__(self, path: Path, stream: StreamIndex | None = None, span: Span = WHOLE) -> None:
         import decord
 
-        self._path = path
-        self._reference = PyAVReader(path)
+        self._path, self._span = path, span
+        self._reference = PyAVReader(path, stream, span)
         self.log = self._reference.log
         self.log.decoder = f"decord {decord.__version__}"
 
     def frames(self) -> Iterator[Frame]:
-        # This generator first runs after PyAV has accepted the file, so decord opens no playlist.
-        theirs = self._decode()
-        turns = None
-        before: tuple[Tensor, Tensor] | None = None
-        disputed = 0
-        for frame, picture in self._reference.pictures():
-            # decord converts every file with the BT.601 matrix.
-            rgb = picture.to_ndarray(format="rgb24", src_colorspace="ITU601")
-            expected = rgb_to_luma(torch.from_numpy(rgb))
-            luma = next(theirs, None)
-            if luma is not None:
-                if turns is None:
-                    turns = _turns_to_undo(luma, expected)
-                luma = luma.rot90(turns)
-            if luma is not None and _agree(luma, expected, before):
-                yield replace(frame, luma=luma)
-            else:
-                disputed += 1
-                yield replace(frame, fault=frame.fault or "decoder")
-            before = None if luma is None else (luma, expected)
-        if disputed:
-            self.log.problems.append(
-                f"decord repeated, lost or displaced {disputed} frame(s), which were not examined."
-            )
-        if surplus := sum(1 for _ in theirs):
-            self.log.problems.append(
-                f"decord gave {surplus} repeated or surplus frame(s) after the end of the video, "
-                "which were not examined."
-            )
+        # PyAV accepts the file first, so decord opens no playlist.
+        stream, span = self._reference.stream, self._span
+        stream.opening()
+        with _alone(stream) as path, closing(_decode(path)) as theirs:
+            # decord applies some of a file's rotations, and does not say which.
+            first = next(theirs, None)
+            turns = 0 if first is None else _turns_to_undo(first, self._expected_at(0))
+            lumas = (luma.rot90(turns) for luma in chain([] if first is None else [first], theirs))
+            before: tuple[Tensor, Tensor] | None = None
+            if 0 < span.start < stream.frame_count:
+                last = next(islice(lumas, span.start - 1, None), None)
+                before = None if last is None else (last, self._expected_at(span.start - 1))
+            number = None
+            for frame, picture in self._reference.pictures():
+                number, luma, expected = frame.number, next(lumas, None), _as_decord_would(picture)
+                if luma is not None and _agree(luma, expected, before):
+                    yield replace(frame, luma=stream.crop.apply(luma))
+                else:
+                    self.log.add_problem(_DISPUTED)
+                    yield replace(frame, fault=frame.fault or "decoder")
+                before = None if luma is None else (luma, expected)
+            if number == stream.frame_count - 1 and next(lumas, None) is not None:
+                self.log.add_problem(_SURPLUS)
 
-    def _decode(self) -> Iterator[Tensor]:
-        import decord
+    def _expected_at(self, number: int) -> Tensor:
+        reader = PyAVReader(self._path, self._reference.stream, Span(number, number + 1))
+        lumas = [_as_decord_would(picture) for _, picture in reader.pictures()]
+        return lumas[0] if lumas else torch.empty(0, 0)
 
-        try:
-            video = decord.VideoReader(str(self._path.absolute()), num_threads=1)
-        except (decord.DECORDError, RuntimeError, UnicodeError) as error:
-            raise MediaError("decord cannot open this file; the default decoder can.") from error
-        for _ in range(len(video)):
+
+@contextmanager
+def _alone(stream: StreamIndex) -> Iterator[Path]:
+    """decord cannot be told which stream to read, so another than its choice is copied out."""
+    with open_container(stream.path) as source:
+        chosen = source.streams.best("video")
+        if chosen is None or chosen.index == stream.index:
+            yield stream.path
+            return
+        own = next(s for s in source.streams.video if s.index == stream.index)
+        with TemporaryDirectory() as folder:
+            path = Path(folder, "stream")
             try:
-                rgb = video.next().asnumpy()
-            except (decord.DECORDError, decord._ffi.base.DECORDLimitReachedError, StopIteration):
-                return
-            yield rgb_to_luma(torch.from_numpy(rgb))
+                with av.open(str(path), "w", source.format.name.split(",")[0]) as copy:
+                    target = copy.add_stream_from_template(own)
+                    for packet, _ in demux(source, [own]):
+                        if packet is not None:
+                            packet.stream = target
+                            copy.mux(packet)
+            except (av.FFmpegError, ValueError) as error:
+                raise MediaError(_CANNOT_OPEN) from error
+            yield path
+
+
+def _decode(path: Path) -> Generator[Tensor, None, None]:
+    import decord
+
+    try:
+        video = decord.VideoReader(str(path.absolute()), num_threads=1)
+    except (decord.DECORDError, RuntimeError, UnicodeError) as error:
+        raise MediaError(_CANNOT_OPEN) from error
+    for _ in range(len(video)):
+        try:
+            rgb = video.next().asnumpy()
+        except (decord.DECORDError, decord._ffi.base.DECORDLimitReachedError, StopIteration):
+            return
+        yield rgb_to_luma(torch.from_numpy(rgb))
+
+
+def _as_decord_would(picture: av.VideoFrame) -> Tensor:
+    """decord converts every file with the BT.601 matrix."""
+    rgb = picture.to_ndarray(format="rgb24", src_colorspace="ITU601", dst_colorspace="ITU601")
+    return rgb_to_luma(torch.from_numpy(rgb))
 
 
 def _turns_to_undo(luma: Tensor, stored: Tensor) -> int:
-    """decord applies some of a file's rotations, and does not say which."""
     return min(range(4), key=lambda turns: _distance(luma.rot90(turns), stored))
 
 

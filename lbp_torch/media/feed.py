@@ -10,10 +10,10 @@ from lbp_torch.media.frames import Frame, FrameBatch, batches
 
 
 def feed(
-    frames: Iterable[Frame], *, device: torch.device, batch_size: int | None = None
+    frames: Iterable[Frame], *, device: torch.device, batch_size: int | None = None, start: int = 0
 ) -> Generator[FrameBatch, None, None]:
     """Like ``batches``. For a GPU, a second thread reads one batch ahead, until this is closed."""
-    source = batches(frames, device=device, batch_size=batch_size)
+    source = batches(frames, device=device, batch_size=batch_size, start=start)
     if device.type == "cpu":
         yield from source
         return

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from lbp_torch.core.results import Note
+from lbp_torch.media.coding import Coding
 from lbp_torch.media.geometry import Geometry
 
 _BATCH_PIXELS = {"cpu": 17_000_000, "cuda": 2**26}  # pinned memory comes in powers of two
@@ -27,6 +28,11 @@ class Frame:
     still: bool = False
     fault: str | None = None
     """``damage`` or ``decoder`` if the pixels may not be what was recorded."""
+    number: int = 0
+    """How many frames a read of the whole stream gives before this one."""
+    coding: Coding = field(default_factory=Coding)
+    precedes_loss: bool = False
+    """Whether the frames right after this one could not be decoded."""
 
 
 @dataclass(kw_only=True)
@@ -36,13 +42,21 @@ class ReadLog:
     decoder: str
     media: str = "video"
     problems: list[str] = field(default_factory=list)
-    """Sentences about what could not be read. Any makes the file ``partial``."""
+    """Sentences about what could not be read. Any makes the file ``partial``.
+
+    Each names one cause and counts nothing, so the logs of spans merge as a union.
+    """
+    notes: list[Note] = field(default_factory=list)
+    """About the frames that were read, in their order."""
     expected_seconds: float | None = None
     facts: dict[str, Any] = field(default_factory=dict)
     """The container, the codec and the like, for a report. No verdict rests on them."""
     origin_seconds: float = 0.0
     """The first frame's timestamp."""
-    notes: list[Note] = field(default_factory=list)
+
+    def add_problem(self, sentence: str) -> None:
+        if sentence not in self.problems:
+            self.problems.append(sentence)
 
 
 class Reader(Protocol):
@@ -53,11 +67,12 @@ class Reader(Protocol):
 
 @dataclass(frozen=True, kw_only=True)
 class FrameBatch:
-    """Consecutive, sound frames of one size."""
+    """Consecutive, valid frames of one size."""
 
     luma: Tensor
     """``(T, H, W)`` uint8, as stored."""
     colours: list[Colour]
+    codings: list[Coding]
     still: bool = False
     start_frame: int
     seconds: list[float]
@@ -72,6 +87,7 @@ class FrameBatch:
         return FrameBatch(
             luma=self.luma[start:stop],
             colours=self.colours[start:stop],
+            codings=self.codings[start:stop],
             still=self.still,
             start_frame=self.start_frame + start,
             seconds=self.seconds[start:stop],
@@ -81,32 +97,38 @@ class FrameBatch:
 
 
 def batches(
-    frames: Iterable[Frame], *, device: torch.device, batch_size: int | None = None
+    frames: Iterable[Frame], *, device: torch.device, batch_size: int | None = None, start: int = 0
 ) -> Generator[FrameBatch, None, None]:
-    """Group the sound frames into batches on ``device``. Faulty ones leave a gap."""
+    """Group the valid frames into batches on ``device``, counting from ``start``.
+
+    Faulty frames leave a gap.
+    """
     held: list[Frame] = []
-    start, continues = 0, False
+    first, continues = start, False
 
     def flush() -> FrameBatch:
         return FrameBatch(
             luma=_stack([frame.luma for frame in held], device),
             colours=[frame.colour for frame in held],
+            codings=[frame.coding for frame in held],
             still=held[0].still,
-            start_frame=start,
+            start_frame=first,
             seconds=[frame.seconds for frame in held],
             geometry=held[0].geometry,
             continues=continues,
         )
 
-    for index, frame in enumerate(frames):
-        broken = bool(frame.fault) or bool(held and frame.geometry != held[0].geometry)
+    for index, frame in enumerate(frames, start):
+        broken = bool(frame.fault) or bool(
+            held and (held[-1].precedes_loss or frame.geometry != held[0].geometry)
+        )
         fits = min(_MAX_BATCH_FRAMES, _BATCH_PIXELS[device.type] // frame.luma.numel())
         if held and (broken or len(held) >= (batch_size or fits)):
             yield flush()
             held, continues = [], not broken
         if not frame.fault:
             if not held:
-                start = index
+                first = index
             held.append(frame)
     if held:
         yield flush()

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -9,9 +10,38 @@ from torch import Tensor
 from lbp_torch.core.results import Box
 
 
+class Crop(NamedTuple):
+    """The pixels that a container tells a player to cut off each side."""
+
+    left: int = 0
+    right: int = 0
+    top: int = 0
+    bottom: int = 0
+
+    def fitted(self, width: int, height: int) -> "Crop":
+        """Players ignore a crop that would leave nothing."""
+        fits = self.left + self.right < width and self.top + self.bottom < height
+        return self if fits else Crop()
+
+    def size_of(self, width: int, height: int) -> tuple[int, int]:
+        left, right, top, bottom = self.fitted(width, height)
+        return width - left - right, height - top - bottom
+
+    def apply(self, picture: Tensor) -> Tensor:
+        """Cut ``(H, W, ...)`` down, as a view."""
+        if not any(self):
+            return picture
+        height, width = picture.shape[:2]
+        left, right, top, bottom = self.fitted(width, height)
+        return picture[top : height - bottom, left : width - right]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Geometry:
-    """To show a stored picture: transpose it, mirror it, and stretch it to the displayed size."""
+    """To show a stored picture: transpose it, mirror it, and stretch it to the displayed size.
+
+    Readers apply a ``Crop`` first, so the stored picture is what that leaves.
+    """
 
     stored_width: int
     stored_height: int

@@ -1,230 +1,124 @@
 """The default reader: each frame once, in order, as the decoder's own luma plane."""
 
-import logging
-import struct
 from collections.abc import Generator, Iterator
+from contextlib import closing
 from dataclasses import replace
-from fractions import Fraction
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import av
-import av.logging
-import numpy as np
-import torch
-from av.codec.hwaccel import HWAccel
-from av.container import InputContainer
-from av.video.stream import VideoStream
 from torch import Tensor
-from torch.utils.dlpack import from_dlpack
 
-from lbp_torch.core.errors import MediaError
-from lbp_torch.core.results import Status
-from lbp_torch.media.container import facts_of, open_container, video_stream, video_streams
+from lbp_torch.core.results import Note
+from lbp_torch.core.spans import Span
+from lbp_torch.media.bitstream.flags import KEY
+from lbp_torch.media.coding import Coding, SideData
+from lbp_torch.media.colour import colour_of
+from lbp_torch.media.decoding import Decoded, DecoderOptions
 from lbp_torch.media.frames import Colour, Frame, ReadLog
 from lbp_torch.media.geometry import Geometry
+from lbp_torch.media.index import StreamIndex, read_index
+from lbp_torch.media.pixels import luma_of
+from lbp_torch.media.walk import Step
 
-MOST_VIDEO_PIXELS = 70_000_000
-_DEFAULT_RATE = 25
-_CLOCK_RESET_SECONDS = 1.0
+WHOLE = Span()
+# By AVPictureType. The switching, sprite and intra-B types count as their plain kin.
+_PICTURE_TYPES = (None, "I", "P", "B", "P", "I", "P", "B")
 
 
 class PyAVReader:
-    def __init__(self, path: Path, accelerator: HWAccel | None = None) -> None:
+    """Reads a span of one stream, by default the whole of the main one."""
+
+    def __init__(
+        self,
+        path: Path,
+        stream: StreamIndex | None = None,
+        span: Span = WHOLE,
+        *,
+        side_data: bool = False,
+    ) -> None:
         self.log = ReadLog(decoder=f"pyav {av.__version__}")
-        self.codec = ""
-        self._path, self._accelerator = path, accelerator
+        self._path, self._given, self._span = path, stream, span
+        self._options = DecoderOptions(side_data=side_data)
+
+    @cached_property
+    def stream(self) -> StreamIndex:
+        """If none was given, the file is indexed on first use, and its problems join the log."""
+        if self._given:
+            return self._given
+        index = read_index(self._path)
+        self.log.problems += index.problems
+        return index.main
 
     def frames(self) -> Iterator[Frame]:
         return (frame for frame, _ in self.pictures())
 
     def pictures(self) -> Generator[tuple[Frame, av.VideoFrame], None, None]:
-        """Yield each frame together with the decoder's full-colour picture."""
-        with open_container(self._path, self._accelerator) as container:
-            stream = video_stream(container)
-            # Frame threading loses frames of truncated files.
-            stream.codec_context.thread_count = 1
-            _check_size(stream.codec_context.width, stream.codec_context.height)
-            if container.duration:
-                self.log.expected_seconds = container.duration / av.time_base
-            self.codec, self.log.facts = stream.codec.canonical_name, facts_of(container, stream)
-            clock = _Clock(stream)
-            geometry, count = None, 0
-            for picture, damaged in self._decode(container, stream):
-                _check_size(picture.width, picture.height)
-                geometry = replace(
-                    geometry or _geometry(picture, stream.sample_aspect_ratio),
-                    stored_width=picture.width,
-                    stored_height=picture.height,
-                )
-                if count == 0 and picture.best_effort_timestamp is not None and stream.time_base:
-                    self.log.origin_seconds = float(
-                        picture.best_effort_timestamp * stream.time_base
-                    )
-                count += 1
-                luma, colour = self._pixels(picture, geometry)
-                frame = Frame(
-                    luma=luma,
-                    colour=colour,
-                    seconds=clock.seconds(picture),
-                    geometry=geometry,
-                    fault="damage" if damaged else None,
-                )
-                yield frame, picture
-            if count == 0:
-                raise MediaError(" ".join(["No frame could be decoded.", *self.log.problems]))
-            if others := len(video_streams(container)) - 1:
-                self.log.problems.append(
-                    f"The file holds {others + 1} video streams; only the largest was examined."
-                )
+        """Yield each frame together with the decoder's full-colour picture, which is uncropped."""
+        stream, span = self.stream, self._span
+        self.log.expected_seconds, self.log.facts = stream.expected_seconds, dict(stream.facts)
+        if span.start:
+            stream.opening()
+        if span.start == span.stop:
+            return
+        geometry, size = None, None
+        with closing(stream.walker.steps(span.start, self._options)) as steps:
+            for step in steps:
+                picture = step.decoded.picture
+                if geometry is None or size != (picture.width, picture.height):
+                    size = picture.width, picture.height
+                    first, self.log.origin_seconds = stream.opening(step.decoded)
+                    width, height = stream.crop.size_of(*size)
+                    geometry = replace(first, stored_width=width, stored_height=height)
+                self._log(step)
+                yield self._frame(step, geometry), picture
+                if step.number + 1 == span.stop:
+                    return
+        stream.opening()  # which raises if the stream has no frame at all
+
+    def _frame(self, step: Step, geometry: Geometry) -> Frame:
+        decoded = step.decoded
+        luma, colour = self._pixels(decoded.picture, geometry)
+        return Frame(
+            luma=self.stream.crop.apply(luma),
+            colour=colour,
+            seconds=step.seconds,
+            geometry=geometry,
+            fault="damage" if decoded.damage else None,
+            number=step.number,
+            coding=self._coding(decoded),
+            precedes_loss=bool(step.damage_after),
+        )
 
     def _pixels(self, picture: av.VideoFrame, geometry: Geometry) -> tuple[Tensor, Colour]:
-        return _luma(picture), partial(colour_of, picture, geometry)
+        return luma_of(picture), partial(colour_of, picture, geometry, self.stream.crop)
 
-    def _decode(
-        self, container: InputContainer, stream: VideoStream
-    ) -> Iterator[tuple[av.VideoFrame, bool]]:
-        """Yield pictures, and whether each may be built on damage.
+    def _coding(self, decoded: Decoded) -> Coding:
+        picture, table, side_data = decoded.picture, self.stream.packets, None
+        if self._options.side_data:
+            side_data = SideData(picture, self.stream.crop.fitted(picture.width, picture.height))
+        return Coding(
+            _PICTURE_TYPES[picture.pict_type],
+            bool(table.flags.item(decoded.row) & KEY),
+            table.sizes.item(decoded.row),
+            side_data,
+        )
 
-        A decoder hides damage by copying older pixels, which looks just like a forgery. So all
-        that follows an error counts as damaged, up to the next clean key frame.
-        """
-        errors = corrupt_frames = 0
-        damaged = key_frame_sent = False
-        for packet, lost in self._packets(container, stream):
-            try:
-                pictures = stream.codec_context.decode(packet)
-            except av.FFmpegError:
-                pictures, lost = [], True
-            if lost:
-                errors += 1
-                damaged, key_frame_sent = True, False
-            elif packet is not None and packet.is_keyframe:
-                key_frame_sent = True
-            for picture in pictures:
-                if picture.is_corrupt:
-                    corrupt_frames += 1
-                    damaged = True
-                elif picture.key_frame and key_frame_sent:
-                    damaged = False
-                yield picture, damaged
-        if errors or corrupt_frames:
-            self.log.problems.append(
-                f"The video data is damaged or cut short: {errors} packet(s) could not be read "
-                f"whole and {corrupt_frames} frame(s) were decoded with errors."
-            )
-
-    def _packets(
-        self, container: InputContainer, stream: VideoStream
-    ) -> Iterator[tuple["av.Packet[VideoStream] | None", bool]]:
-        """Yield the stream's packets, then None to flush, each with whether data was lost there."""
-        # Matroska and others skip damage or stop early, and say so only in FFmpeg's log.
-        _listen_to_ffmpeg()
-        packets = container.demux(stream)
-        lost, count = False, 0
-        while True:
-            with av.logging.Capture() as messages:
-                try:
-                    packet = next(packets, None)
-                except (av.FFmpegError, OSError):
-                    packet, lost = None, True
-            lost |= any(
-                level <= av.logging.ERROR and source == container.format.name
-                for level, source, _ in messages
-            )
-            if packet is None:
-                break
-            # An empty packet would flush the decoder for good.
-            if packet.size:
-                count += 1
-                yield packet, lost or packet.is_corrupt
-                lost = False
-        # The header's frame count is often wrong, but MP4's index lists real packets.
-        if "mp4" in container.format.name and count < len(stream.index_entries):
-            lost |= sum(entry.size > 0 for entry in stream.index_entries) > count
-        yield None, lost
-
-
-def _check_size(width: int, height: int) -> None:
-    if width * height > MOST_VIDEO_PIXELS:
-        limit = f"the limit for video is {MOST_VIDEO_PIXELS // 10**6} megapixels"
-        raise MediaError(f"The picture is {width}x{height}; {limit}.", Status.REFUSED)
-
-
-def _listen_to_ffmpeg() -> None:
-    av.logging.set_level(max(av.logging.get_level() or 0, av.logging.ERROR))
-    av.logging.set_skip_repeated(False)
-    logger = logging.getLogger("libav")
-    if not logger.handlers:
-        logger.addHandler(logging.NullHandler())  # or Python would print each message
-
-
-class _Clock:
-    """Seconds from the first frame, never decreasing, whatever the timestamps do."""
-
-    def __init__(self, stream: VideoStream) -> None:
-        self._period = 1 / float(stream.average_rate or stream.guessed_rate or _DEFAULT_RATE)
-        self._time_base = stream.time_base
-        self._origin: float | None = None
-        self._last = -self._period
-
-    def seconds(self, picture: av.VideoFrame) -> float:
-        now = self._last + self._period
-        stamp = picture.best_effort_timestamp
-        if stamp is not None and self._time_base:
-            stamped = float(stamp * self._time_base)
-            if self._origin is None or stamped - self._origin < self._last - _CLOCK_RESET_SECONDS:
-                self._origin = stamped - now
-            now = max(stamped - self._origin, self._last)
-        self._last = now
-        return round(now, 6)
-
-
-def colour_of(picture: av.VideoFrame, geometry: Geometry) -> Tensor:
-    rgb = torch.from_numpy(picture.to_ndarray(format="rgb24", threads=1))
-    return (
-        rgb
-        if geometry == Geometry.plain(picture.width, picture.height)
-        else geometry.to_display(rgb)
-    )
-
-
-def _luma(picture: av.VideoFrame) -> Tensor:
-    layout = picture.format
-    first, *rest = layout.components
-    own_plane = first.plane == 0 and all(other.plane != 0 for other in rest)
-    plain = layout.name.startswith(("yuv", "gray", "nv")) and not layout.is_big_endian
-    if not (own_plane and plain and 8 <= first.bits <= 16 and not layout.name.startswith("grayf")):
-        return _luma(picture.reformat(format="gray", threads=1))
-    plane = picture.planes[0]
-    if first.bits == 8 and plane.line_size > 0:
-        return from_dlpack(plane.__dlpack__())  # a view, which its batch will copy
-    sample = np.dtype(np.uint8 if first.bits == 8 else "<u2")
-    rows: np.ndarray = np.ndarray(
-        (plane.height, plane.width),
-        sample,
-        buffer=memoryview(plane),
-        offset=max(0, -plane.line_size) * (plane.height - 1),
-        strides=(plane.line_size, sample.itemsize),
-    )
-    if first.bits > 8:
-        rows = rows >> (first.bits - 8)
-    return torch.from_numpy(rows.astype(np.uint8, order="C"))
-
-
-def _geometry(picture: av.VideoFrame, pixel_aspect: Fraction | None) -> Geometry:
-    width, height = int(picture.width * (pixel_aspect or 1) + Fraction(1, 2)), picture.height
-    # The display matrix sends (x, y) to (a x + c y, b x + d y).
-    a, b, c, d = 1, 0, 0, 1
-    if (matrix := picture.side_data.get("DISPLAYMATRIX")) is not None:
-        a, b, _, c, d = struct.unpack_from("5i", bytes(matrix))
-    transposed = abs(b) > abs(a)
-    return Geometry(
-        stored_width=picture.width,
-        stored_height=picture.height,
-        width=height if transposed else max(width, 1),
-        height=max(width, 1) if transposed else height,
-        transposed=transposed,
-        mirror_x=(c if transposed else a) < 0,
-        mirror_y=(b if transposed else d) < 0,
-    )
+    def _log(self, step: Step) -> None:
+        """Everything is logged for one frame, so that any spans together give the whole log."""
+        decoded, log = step.decoded, self.log
+        before = decoded.ended_damage if step.number == 0 else None
+        missing = self.stream.packets.gaps.get(decoded.stamp_row) if step.number else None
+        if not (before or missing or decoded.damage or step.damage_after):
+            return
+        note = partial(Note.at, step.number, step.seconds)
+        for cause in filter(None, (before, decoded.damage, step.damage_after)):
+            log.add_problem(cause)
+        if before:
+            log.notes.append(note(kind="damage", text="Frames before this could not be decoded."))
+        if missing:
+            text = f"The timestamps skip {missing:.3f}".rstrip("0").rstrip(".")
+            gap = note(kind="gap", text=f"{text} seconds before this frame.")
+            log.notes.append(replace(gap, missing_seconds=missing))
+        if step.damage_after and not decoded.damage:
+            log.notes.append(note(kind="damage", text="Frames after this could not be decoded."))

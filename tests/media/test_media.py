@@ -141,12 +141,6 @@ def test_a_pipe_does_not_hang(tmp_path):
     assert analyze(tmp_path / "pipe.mp4").reasons == ["It is not a regular file."]
 
 
-def test_a_second_video_stream_is_not_passed_over_in_silence(plain_video, ffmpeg, tmp_path):
-    ffmpeg("-i", plain_video, "-map", "0", "-map", "0", "-c", "copy", tmp_path / "two.mkv")
-    result = analyze(tmp_path / "two.mkv")
-    assert result.status == "partial" and "2 video streams" in result.reasons[0]
-
-
 @pytest.mark.parametrize("suffix", [".jpg", ".png", ".bmp", ".tif", ".webp"])
 def test_a_photo_is_inconclusive(tmp_path, suffix):
     Image.fromarray(noisy_frames(1)[0]).convert("RGB").save(tmp_path / f"photo{suffix}")

@@ -1,0 +1,1 @@
+"""What a packet's first bytes say about its picture, without decoding it."""
