@@ -77,7 +77,7 @@ def _channels(picture: av.VideoFrame) -> Tensor:
     """``(H, W, 3)`` with no matrix applied: luma from 0 to 1, and chroma around 0."""
     full = picture.color_range == _FULL_RANGE
     planes = convert(picture, "yuv444p16le").planes
-    rows = [np.frombuffer(p, "<u2").reshape(p.height, -1)[:, : p.width] for p in planes]
+    rows = [np.frombuffer(memoryview(p), "<u2").reshape(p.height, -1)[:, : p.width] for p in planes]
     levels = torch.from_numpy(np.dstack(rows).astype(np.float32)) / 256
     zero, extent = ([0, 128, 128], [255] * 3) if full else ([16, 128, 128], [219, 224, 224])
     return (levels - torch.tensor(zero)) / torch.tensor(extent)

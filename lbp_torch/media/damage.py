@@ -40,7 +40,7 @@ _CAUSES = {
 }
 
 
-def cause_in_flags(flags: int) -> str:
+def _cause_in_flags(flags: int) -> str:
     return LEAD_IN if flags & f.LEAD_IN else CUT_SHORT if flags & f.CORRUPT else LOST_REFERENCE
 
 
@@ -61,12 +61,20 @@ class DamageTracker:
 
     def __init__(self) -> None:
         self._damaged: dict[int, str] = {}
-        self._recovery = 0
+        self._recovery = self._last_key = 0
         self._spreading = False
+
+    def send(self, row: int, flags: int) -> None:
+        """A packet goes to the decoder."""
+        if flags & (f.KEY | f.RECOVERY):
+            self._last_key = row
+        if flags & DAMAGE_FLAGS:
+            self.add(row, _cause_in_flags(flags))
 
     def add(self, row: int, cause: str) -> None:
         """Whatever else goes wrong before the next key frame follows from the first cause."""
-        self._damaged.setdefault(row, cause)
+        if not any(self._last_key <= earlier <= row for earlier in self._damaged):
+            self._damaged.setdefault(row, cause)
 
     def withdraw(self, cause: str) -> None:
         self._damaged = {row: own for row, own in self._damaged.items() if own != cause}

@@ -73,8 +73,7 @@ class Decoder:
             packet.opaque = self._last_row = row
             if self._options.inspect:
                 self._options.inspect(packet)
-            if (flags := table.flags.item(row)) & damage.DAMAGE_FLAGS:
-                tracker.add(row, damage.cause_in_flags(flags))
+            tracker.send(row, table.flags.item(row))
         pictures, cause = _decode(context, packet)
         if cause and not self._leads_the_stream(self._last_row):
             tracker.add(self._last_row, cause)

@@ -1,19 +1,21 @@
 """A container's packets in order, whatever the demuxer meets on the way."""
 
 from collections.abc import Iterator, Sequence
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar, cast
 
 import av
 import av.logging
 from av.container import InputContainer
+from av.stream import Stream
 from av.video.stream import VideoStream
 
 Packet: TypeAlias = "av.Packet[VideoStream]"
+_Kind = TypeVar("_Kind", bound=Stream)
 
 
 def demux(
-    container: InputContainer, streams: Sequence[VideoStream]
-) -> Iterator[tuple["Packet | None", bool]]:
+    container: InputContainer, streams: Sequence[_Kind]
+) -> Iterator[tuple["av.Packet[_Kind] | None", bool]]:
     """Yield each packet and at last None, with whether the demuxer complained on its way there."""
     packets, complained = container.demux(*streams), False
     # A transport stream gives up after each 64 KiB without a packet, and may be asked again.
@@ -36,5 +38,5 @@ def demux(
             yield None, complained
             return
         if packet.size:  # an empty one would flush the decoder for good
-            yield packet, complained
+            yield cast("av.Packet[_Kind]", packet), complained
             complained = False

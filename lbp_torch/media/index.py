@@ -1,6 +1,5 @@
 """What demuxing alone tells of a file: its video streams, and where each frame of them lies."""
 
-import os
 from contextlib import closing
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -31,10 +30,11 @@ from lbp_torch.media.demux import demux
 from lbp_torch.media.geometry import Crop, Geometry
 from lbp_torch.media.packets import PacketTable, TableBuilder
 from lbp_torch.media.pixels import geometry_of
+from lbp_torch.media.raw_bytes import ends_in_padding, video_pids
 from lbp_torch.media.timeline import Clock, Timeline
 from lbp_torch.media.walk import Walker
 
-_MIN_PADDING_BYTES = 512
+_LATE_STREAM = "A further video stream starts part of the way through, and was not examined."
 
 
 class Opening(NamedTuple):
@@ -142,7 +142,7 @@ def read_index(path: Path) -> FileIndex:
     """Demux a file once. Raises ``MediaError`` if it holds no video that can be examined."""
     with open_container(path) as container:
         streams = video_streams(container)
-        tables = _read_tables(container, streams, padded=_ends_in_padding(path))
+        tables = _read_tables(container, streams, padded=ends_in_padding(path))
         every = [tracks.Track(s, tables[s.index].shown_count) for s in streams]
         videos = [track for track in every if not tracks.as_marked(track)]
         if not videos:
@@ -158,6 +158,8 @@ def read_index(path: Path) -> FileIndex:
             indices.append(_describe(path, container, track.stream, tables[number], crop, reason))
             if not reason:
                 usable[indices[-1]] = track.rank
+        if container.format.name == "mpegts" and video_pids(path) - {s.id for s in streams}:
+            problems.append(_LATE_STREAM)
         if not usable:
             raise _unusable(max(videos, key=lambda track: track.rank).stream)
     return FileIndex(indices, max(usable, key=usable.__getitem__), problems)
@@ -174,13 +176,6 @@ def _read_tables(
         if packet is not None:
             builders[packet.stream_index].add(packet)
     return {index: builder.finish(padded=padded) for index, builder in builders.items()}
-
-
-def _ends_in_padding(path: Path) -> bool:
-    """Recorders make a file at its full size, of zeros or of erased flash, and then fill it."""
-    with path.open("rb") as file:
-        file.seek(max(0, file.seek(0, os.SEEK_END) - _MIN_PADDING_BYTES))
-        return set(file.read(_MIN_PADDING_BYTES)) in ({0}, {0xFF})
 
 
 def _describe(

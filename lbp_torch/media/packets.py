@@ -4,7 +4,9 @@ from array import array
 from dataclasses import dataclass
 from fractions import Fraction
 
+import av
 import numpy as np
+from av.container import InputContainer
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
@@ -19,6 +21,9 @@ MISSING = -(2**63)
 
 _DEFAULT_RATE = 25
 _MIN_SHARE_WITH_PTS = 0.9
+_MIN_SHARE_REORDERED = 0.1
+_MAX_UNSTAMPED = 2
+_MAX_SHORTFALL_FRAMES = 5
 # Codecs whose key frames need nothing from earlier packets, besides those that code all alone.
 _SEEKABLE_CODECS = {
     *("h264", "hevc", "av1", "vp8", "vp9", "mpeg1video", "mpeg2video", "mpeg4", "ffv1"),
@@ -102,7 +107,6 @@ class TableBuilder:
         flags = np.array(self._scanner.finish(), np.uint16)
         flags[self._discarded] |= f.HIDDEN
         _mark_lead_in(flags)
-        cut_short = self._mark_corrupt(flags, padded)
         has_pts = _has_pts(pts, flags)
         if has_pts:
             _check_leading(flags, pts)
@@ -110,12 +114,18 @@ class TableBuilder:
         time_base = Fraction(base.numerator, base.denominator) if base else Fraction(0)
         stamps = pts if has_pts else dts
         stamped = np.flatnonzero(stamps != MISSING)
+        length = float(np.ptp(stamps[stamped].astype(float)) * time_base) if len(stamped) else 0.0
+        cut_short = self._mark_corrupt(flags, padded and self._is_whole(length))
         # Packets without a timestamp would leave holes of their own.
         unstamped = np.flatnonzero((stamps == MISSING) & (flags & f.HIDDEN == 0))
-        ordered = stamped[:0] if len(unstamped) > 2 else in_showing_order(stamped, stamps, flags)
+        ordered = (
+            stamped[:0]
+            if len(unstamped) > _MAX_UNSTAMPED
+            else in_showing_order(stamped, stamps, flags)
+        )
         gaps = {
             int(ordered[at]): seconds
-            for at, seconds in find_gaps(stamps[ordered] * float(time_base)).items()
+            for at, seconds in find_gaps(stamps[ordered].astype(float) * float(time_base)).items()
         }
         if not self._scanner.finds_losses:
             _mark_orphans(flags, pts if has_pts else None, gaps, self._frame_seconds)
@@ -142,6 +152,14 @@ class TableBuilder:
     @property
     def _frame_seconds(self) -> float:
         return 1 / float(self._stream.average_rate or self._stream.guessed_rate or _DEFAULT_RATE)
+
+    def _is_whole(self, seconds: float) -> bool:
+        """Whether a stream is as long as the container says, where it does."""
+        container = self._stream.container
+        if not isinstance(container, InputContainer) or container.format.name == "mpegts":
+            return True
+        declared = (container.duration or 0) / av.time_base
+        return declared <= seconds + _MAX_SHORTFALL_FRAMES * self._frame_seconds
 
     def _mark_corrupt(self, flags: NDArray[np.uint16], padded: bool) -> bool:
         """Flag what the container lost, and return whether that includes the stream's end."""
@@ -177,7 +195,7 @@ def _has_pts(pts: NDArray[np.int64], flags: NDArray[np.uint16]) -> bool:
     shown = flags & f.HIDDEN == 0
     known = pts[shown & (pts != MISSING)]
     # Video that came through AVI has its pictures numbered in decoding order.
-    misordered = (flags & f.REORDERED != 0).mean() > 0.1 if len(flags) else False
+    misordered = (flags & f.REORDERED != 0).mean() > _MIN_SHARE_REORDERED if len(flags) else False
     misordered = misordered and (np.diff(known) >= 0).all()
     return len(known) >= _MIN_SHARE_WITH_PTS * shown.sum() and not misordered
 

@@ -72,6 +72,8 @@ class Walker:
         self, segment: int, options: DecoderOptions, seek: bool
     ) -> Generator[Step, None, None]:
         timeline, decoder = self.timeline, self.decoder(options)
+        # A GPU may give other frames than the CPU where there is damage.
+        record = (lambda *_: None) if options.accelerator else timeline.record
         number = int(timeline.starts[segment])
         clock = timeline.clock_before(number)
         held: Step | None = None  # a frame waits for the next, which says what was lost between
@@ -80,7 +82,7 @@ class Walker:
             for decoded in self._from_key_frame(pictures, segment):
                 opened = self.table.flags.item(decoded.row) & f.KEY
                 if opened and (following := timeline.segment_at(decoded.row) or 0) > segment:
-                    timeline.record(segment, following, stamp_rows)
+                    record(segment, following, stamp_rows)
                     segment, stamp_rows = following, []
                 if held:
                     yield (
@@ -91,7 +93,7 @@ class Walker:
                 held = Step(decoded, number, clock.tick(decoded.stamp_row), None)
                 stamp_rows.append(decoded.stamp_row)
                 number += 1
-        timeline.record(segment, len(timeline.entries), stamp_rows)
+        record(segment, len(timeline.entries), stamp_rows)
         if held:
             yield held._replace(damage_after=decoder.final_damage)
 

@@ -140,6 +140,9 @@ class Proxy:
     def __getattr__(self, name):
         return getattr(self.real, name)
 
+    def __iter__(self):
+        return iter(self.real)
+
     def __enter__(self):
         return self
 
@@ -166,9 +169,14 @@ class SimulatedNvdec:
             with av.logging.Capture():  # what only a look inside the slices would find
                 return [self._on_card(picture) for picture in real.codec_context.decode(packet)]
 
+        real.codec_context.copy_opaque, real.codec_context.thread_count = True, 1
         stream = Proxy(real, codec_context=Proxy(real.codec_context, decode=decode, pix_fmt="cuda"))
-        streams = Proxy(container.streams, video=[stream])
-        return Proxy(container, streams=streams, demux=lambda _: container.demux(real))
+        return Proxy(
+            container,
+            streams=Proxy(container.streams, video=[stream]),
+            demux=lambda _: container.demux(real),
+            seek=lambda offset, stream=None, **how: container.seek(offset, stream=real, **how),
+        )
 
     def _on_card(self, picture):
         layout = "p010le" if "10" in picture.format.name else "nv12"
