@@ -29,7 +29,8 @@ DAMAGE_FLAGS = f.CORRUPT | f.ORPHAN | f.LEAD_IN
 # Errors about data beside the picture, which intact files from real cameras give.
 _HARMLESS = re.compile(
     r"\bSEI\b|\bVUI\b|APP fields|mmco: unref short|number of reference frames|exif|low_delay flag"
-    r"|Invalid timecode|aspect ratio|not implemented|upload a sample|\bRPU\b|DOVI|ICC",
+    r"|Invalid timecode|aspect ratio|not implemented|upload a sample|\bRPU\b|DOVI|ICC"
+    r"|non-intra slice in an IDR",  # a stray unit; were it a real slice, concealment would follow
     re.IGNORECASE,
 )
 _CONCEALING = re.compile(r"concealing|EOI missing|Skipping invalid undecodable", re.IGNORECASE)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import av
 import av.logging
+import numpy as np
 from av.codec.hwaccel import HWAccel
 from av.video.codeccontext import VideoCodecContext
 
@@ -91,7 +92,7 @@ class Decoder:
     def _leads_the_stream(self, row: int) -> bool:
         """A file cut at an open GOP starts with pictures that nobody is meant to see."""
         flags = self._table.flags
-        return bool(flags[row] & f.LEADING) and not (flags[1:row] & f.KEY).any()
+        return bool(flags[row] & f.LEADING and np.count_nonzero(flags[:row] & f.KEY) == 1)
 
 
 def _decode(

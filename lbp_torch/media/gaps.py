@@ -12,6 +12,8 @@ _MIN_STEP, _MIN_TWO_STEPS = 1.75, 2.6
 _MIN_STEADINESS = 0.7
 # A pause is a gap whatever the frame rate does around it.
 _MIN_PAUSE_STEPS, _MIN_PAUSE_SECONDS = 5, 1.0
+# A camera is slow to give its second frame, and a cut leaves out B pictures before the last ones.
+_LAST_STEPS = 3
 # More short gaps than this are how the recorder runs.
 _MAX_SHORT_GAPS, _MAX_SHORT_SHARE = 3, 0.01
 
@@ -35,6 +37,7 @@ def find_gaps(seconds: NDArray[np.float64]) -> dict[int, float]:
     pause = (step >= _MIN_PAUSE_STEPS * long) & (step >= _MIN_PAUSE_SECONDS)
     skip = (step >= _MIN_STEP * long) & (step + adjacent[at] >= _MIN_TWO_STEPS * long)
     skip &= (short >= _MIN_STEADINESS * long) & (short > 0) & ~pause
+    skip &= (at > 0) & (at < len(steps) - _LAST_STEPS)
     if skip.sum() > max(_MAX_SHORT_GAPS, _MAX_SHORT_SHARE * len(steps)):
         skip[:] = False
     found = np.flatnonzero(pause | skip)

@@ -71,7 +71,7 @@ class StreamIndex:
 
     @property
     def frame_count(self) -> int:
-        """Exact for an intact stream, and for a damaged one once it has been read."""
+        """As the packets predict it; exact, even after damage, once the stream has been read."""
         return self.walker.timeline.frame_count
 
     @property

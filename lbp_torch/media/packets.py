@@ -15,6 +15,7 @@ from lbp_torch.media.bitstream.scanners import scanner_for
 from lbp_torch.media.container import codec_of
 from lbp_torch.media.demux import Packet
 from lbp_torch.media.gaps import find_gaps
+from lbp_torch.media.losses import mark_losses
 
 MISSING = -(2**63)
 """In place of a timestamp or a position."""
@@ -127,8 +128,12 @@ class TableBuilder:
             int(ordered[at]): seconds
             for at, seconds in find_gaps(stamps[ordered].astype(float) * float(time_base)).items()
         }
-        if not self._scanner.finds_losses:
-            _mark_orphans(flags, pts if has_pts else None, gaps, self._frame_seconds)
+        mark_losses(
+            flags,
+            pts if has_pts and (pts != MISSING).all() else None,
+            {row: round(seconds / self._frame_seconds) for row, seconds in gaps.items()},
+            numbered=self._scanner.finds_losses,
+        )
         depth = context.reorder_depth if context else 0
         known_order = has_pts or self._scanner.knows_order or not depth
         independent = self._codec in _SEEKABLE_CODECS or (
@@ -166,10 +171,10 @@ class TableBuilder:
         count, container = len(flags), self._stream.container.format.name
         # A parser holds two packets back, so a complaint about the end may come before them.
         complaints = [at for at in self._complaints if not (padded and at >= count - 2)]
-        for at in (*self._flagged, *complaints):
+        for at, join in [*((at, 2) for at in self._flagged), *((at, 1) for at in complaints)]:
             if container != "mpegts":
                 flags[at : at + 1] |= f.CORRUPT
-            elif at + 2 < count and flags[at + 2] & f.KEY:
+            elif (flags[at + join : at + 3] & f.KEY).any():
                 # Joined segments break the continuity counter too. A decoder can tell them apart.
                 flags[at] |= f.DOUBTFUL
             else:
@@ -216,31 +221,3 @@ def _check_leading(flags: NDArray[np.uint16], pts: NDArray[np.int64]) -> None:
     key = np.maximum.accumulate(np.where(flags & f.KEY, np.arange(len(flags)), 0))
     leading = (pts != MISSING) & (pts < pts[key]) & (flags[key] & f.KEY != 0)
     flags[leading != (flags & f.LEADING != 0)] |= f.DOUBTFUL
-
-
-def _mark_orphans(
-    flags: NDArray[np.uint16], pts: NDArray[np.int64] | None, gaps: dict[int, float], period: float
-) -> None:
-    """Find lost reference pictures in a codec that does not number them."""
-    flags[list(gaps)] |= f.DOUBTFUL
-    reordered = flags & f.REORDERED != 0
-    if reordered.any():
-        if pts is not None:  # a B picture that is shown after all anchors so far has lost one
-            anchor = np.maximum.accumulate(np.where(reordered, 0, np.arange(len(flags))))
-            flags[reordered & (pts > pts[anchor]) & (pts[anchor] != MISSING)] |= f.ORPHAN
-        return
-    # An encoder counts its frames between key frames. If it skips some, the count stays the same;
-    # if they are lost afterwards, it falls by just as many as the timestamps lack.
-    keys = np.flatnonzero(flags & f.KEY)
-    lengths = np.diff(keys)
-    groups = np.searchsorted(keys, list(gaps), side="right") - 1
-    intact = np.delete(lengths, groups[(groups >= 0) & (groups < len(lengths))])
-    if not len(intact) or (intact != intact[0]).any():
-        return
-    for packet, group in zip(gaps, groups, strict=True):
-        if 0 <= group < len(lengths) and not flags[packet] & f.KEY:
-            lost = sum(
-                round(s / period) for p, s in gaps.items() if keys[group] < p <= keys[group + 1]
-            )
-            if lengths[group] % intact[0] and (lengths[group] + lost) % intact[0] == 0:
-                flags[packet] |= f.ORPHAN

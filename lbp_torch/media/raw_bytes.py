@@ -21,7 +21,7 @@ def ends_in_padding(path: Path) -> bool:
 def video_pids(path: Path) -> set[int]:
     """The PIDs that carry video in samples from all over a transport stream.
 
-    PyAV offers only the streams that FFmpeg meets in a file's first seconds.
+    PyAV offers only the streams that FFmpeg meets at a file's start and end.
     """
     seen: Counter[int] = Counter()
     with path.open("rb") as file:

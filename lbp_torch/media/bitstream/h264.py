@@ -80,7 +80,7 @@ class H264Scanner(Scanner):
     def _scan(self, data: bytes, key: bool) -> int:
         units = nal_units(data, self._length_size)
         for start in units:
-            if data[start] & 31 in (_SLICE, _IDR):
+            if _is_slice(data[start]):
                 return self._picture(data, start, units, key)
             self._read_parameters(data, start, self._length_size)
         return f.HIDDEN | f.DOUBTFUL
@@ -121,7 +121,7 @@ class H264Scanner(Scanner):
         paired = any(
             self._slice(data, start, _SHORT_HEADER_BYTES).bottom_field != header.bottom_field
             for start in later_units
-            if data[start] & 31 in (_SLICE, _IDR)
+            if _is_slice(data[start])
         )
         self._first_field = None if paired else (header.frame_num, header.bottom_field)
         return False
@@ -179,6 +179,11 @@ class H264Scanner(Scanner):
         else:
             return
         self._sets.add((kind, number), data, start, length_size)
+
+
+def _is_slice(header: int) -> bool:
+    """An IDR picture is always a reference; a unit that says otherwise is something else."""
+    return header & 31 in (_SLICE, _IDR) and header != _IDR
 
 
 def _read_sps(bits: Bits) -> tuple[int, _Sps]:
