@@ -55,9 +55,10 @@ def write_clip(path: Path, frames: Iterable[np.ndarray]) -> None:
 def main() -> None:
     folder = Path(sys.argv[1])
     folder.mkdir(parents=True, exist_ok=True)
-    write_clip(folder / "untouched.mp4", shaking(forged=False))
-    write_clip(folder / "forged.mp4", shaking(forged=True))
-    write_clip(folder / "copied.mp4", copied())
+    clips = {"untouched": shaking(forged=False), "forged": shaking(forged=True), "copied": copied()}
+    for name, frames in clips.items():
+        if not (path := folder / f"{name}.mp4").exists():
+            write_clip(path, frames)
     print(
         f"forged.mp4 has a 100x80 patch near 80,110 in frames "
         f"{PATCH_FRAMES[0]}-{PATCH_FRAMES[-1]}.\n"

@@ -11,14 +11,16 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from shutil import which
 
 import psutil
 from playwright.sync_api import sync_playwright
 
-from lbp_torch.archive.discovery import Stamp
-from lbp_torch.archive.store import Analysis, open_store
+from lbp_torch.archive.locations import Stamp
+from lbp_torch.archive.store.opening import open_store
+from lbp_torch.archive.store.rows import Analysis, Sighting
 
 SCAN = [sys.executable, "-m", "lbp_torch.scan"]
 KILLS = 20
@@ -79,7 +81,7 @@ def kill(scratch: Path, *options: str) -> None:
 
 def is_worker(process: psutil.Process) -> bool:
     with suppress(psutil.NoSuchProcess):
-        return "spawn_main" in " ".join(process.cmdline())
+        return "archive.serve" in " ".join(process.cmdline())
     return False
 
 
@@ -113,14 +115,17 @@ def rerun(scratch: Path) -> None:
     print(f"A rerun of 3 files: {timed(clips, '--out', out):.1f} s")
     with open_store(out) as store:
         file = next(store.listed())
-        recipe, scores = store.known(bytes(file.location)).recipe, store.scores(file.analysis)
+        settings_hash = store.known(file.location).settings_hash
         store._database.execute("PRAGMA synchronous = OFF")
         for number in range(100_000):
             path = clips / f"camera-{number // 1000:03}" / f"2026-05-{number:06}.mp4"
             path.parent.mkdir(exist_ok=True)
             path.touch()
-            record = file.record | {"sha256": f"{number:064x}", "score": number % 500 / 1000}
-            store.add(path, Stamp.of(path.stat()), Analysis(record=record, scores=scores), recipe)
+            result = replace(file.result, sha256=f"{number:064x}", score=number % 500 / 1000)
+            analysis = replace(Analysis.bare(result), scores=file.analysis.scores)
+            stamp = Stamp.of(path.stat())
+            seen = Sighting(path=path, location=path, stamp=stamp, sha256=result.sha256)
+            store.add(seen, analysis, settings_hash)
     print(f"Writing the outputs for 100,000 files: {timed(clips, '--out', out):.1f} s")
     print(f"A rerun with nothing to do: {timed(clips, '--out', out):.1f} s")
     files = json.loads((out / "totals.json").read_text())["files"]

@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -5,6 +6,10 @@ from pathlib import Path
 import pytest
 import torch
 from clips import noisy_frames, write_video
+from filelock import FileLock
+from stand_in import Archive, write
+
+from lbp_torch.api import scanning
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -39,14 +44,43 @@ def ffmpeg():
 
 
 @pytest.fixture(scope="session")
-def awkward(shared, ffmpeg, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("awkward")
-    script, source = shared / "tools/make_awkward.sh", shared / "data/authentic/vtest.avi"
-    subprocess.run(["bash", script, source, folder], check=True, capture_output=True)
-    return folder
+def made_by(shared, ffmpeg, tmp_path_factory):
+    """Runs a tool that writes test files, once for all the processes of a run."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def run(tool):
+        script, source = shared / "tools" / f"{tool}.sh", shared / "data/authentic/vtest.avi"
+        with FileLock(base / f"{tool}.lock"):
+            if not (base / tool).exists():
+                subprocess.run(
+                    ["bash", script, source, base / tool], check=True, capture_output=True
+                )
+        return base / tool
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def awkward(made_by):
+    return made_by("make_awkward")
+
+
+@pytest.fixture(scope="session")
+def field(made_by):
+    return made_by("make_field_files")
 
 
 @pytest.fixture(scope="session")
 def plain_video(tmp_path_factory):
     path = tmp_path_factory.mktemp("plain") / "plain.mp4"
     return write_video(path, noisy_frames(60), crf="8", g="15")
+
+
+@pytest.fixture
+def archive(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write({"in/a.mp4": "1", "in/b.mp4": "22", "in/deep/C.MP4": "333"})
+    archive = Archive()
+    monkeypatch.setattr(scanning, "local_workers", lambda count, *_: [archive] * (count or 2))
+    return archive

@@ -1,37 +1,22 @@
 """Walk the given paths, and account for everything under them."""
 
 import os
-import re
 import stat
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
-from lbp_torch.core.errors import SettingsError
+from lbp_torch.archive.locations import Stamp, location_of
+from lbp_torch.archive.outputs.own_files import OwnFiles
+from lbp_torch.archive.store.opening import JOURNAL_NAME
+from lbp_torch.archive.store.results import STORE_NAME
+from lbp_torch.archive.store.rows import SkipKind, Skipped
+from lbp_torch.media.recognition import holds_media, named_like_media, side_file_reason
 
-# A file named like media gets a result even if it cannot be read. Any other is judged by content.
-_MEDIA_EXTENSIONS = """
-    264 265 3g2 3gp 3gpp amv asf av1 avc avi bik dav dif divx dv f4v flv gif h261 h263 h264 h265
-    hevc ivf m1v m2t m2ts m2v m4v mj2 mjpeg mjpg mkv mov mp4 mpe mpeg mpg mpv mts mxf nut obu ogm
-    ogv qt rm rmvb tod trp ts vc1 vob vro webm wmv wtv y4m yuv braw r3d
-    aac ac3 aif aiff amr flac m4a mka mp2 mp3 oga ogg opus wav wma
-    avif bmp heic heif jpeg jpg png tif tiff webp
-"""
-_MEDIA_SUFFIXES = frozenset(f".{extension}" for extension in _MEDIA_EXTENSIONS.split())
-
-
-class Stamp(NamedTuple):
-    """What changes when a file does. Unlike the time of modification, ctime cannot be set back."""
-
-    size: int
-    modified_ns: int
-    changed_ns: int
-
-    @classmethod
-    def of(cls, facts: os.stat_result) -> "Stamp":
-        return cls(facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns)
+_Inode = tuple[int, int]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,112 +24,174 @@ class Found:
     path: Path
     """As the user would name it."""
     is_media: bool = False
-    """Known from its name alone."""
+    """It gets a record, whatever it holds."""
     stamp: Stamp | None = None
     """For a regular file."""
     problem: str | None = None
-    excluded: bool = False
+    skipped: Skipped | None = None
+    """Why it is not examined."""
+    written_sha256: str | None = None
+    """For our own output, what its folder's manifest says that it holds."""
 
 
-@dataclass(frozen=True, kw_only=True)
+class _Place(NamedTuple):
+    path: Path
+    inner: Path
+    """What filters see. Folders above the one searched are not the user's concern."""
+    folder: _Inode | None = None
+    """The one that it was listed in."""
+
+
 class Walker:
-    include: Sequence[str] = ()
-    exclude: Sequence[str] = ()
-    skip: Collection[Path] = ()
-    """The scan's own output."""
+    """Searches in name order. Links to folders come last, so that files keep their real names."""
 
-    def walk(self, paths: Iterable[Path], *, named: bool = True) -> Iterator[Found]:
-        """Search in name order, following links but entering each folder once.
+    def __init__(
+        self, *, include: Sequence[str] = (), exclude: Sequence[str] = (), out: Path | None = None
+    ) -> None:
+        self._include, self._exclude = include, exclude
+        self._out = out and os.path.realpath(out)
+        self._own = OwnFiles()
+        self._roots: dict[Path, Path] = {}
+        self._entered: dict[_Inode, Path] = {}
+        # With filters, a folder's other name may admit what its first did not.
+        self._taken: set[tuple[_Inode, str]] = set()
+        self._followed: set[tuple[_Inode | None, str]] = set()
 
-        A file that is ``named`` directly counts as media, whatever it is called.
-        """
-        entered: set[tuple[int, int]] = set()
-        own = {os.path.realpath(path) for path in self.skip}
-        own_names = {path.name for path in self.skip}
-        for root in paths:
-            pending = [root]
-            while pending:
-                path = pending.pop()
-                if path.name in own_names and os.path.realpath(path) in own:
-                    continue
-                # Folders above the one searched are not the user's concern.
-                inner = path if path is root else Path(root.name, path.relative_to(root))
-                try:
-                    facts = path.stat()
-                except (OSError, ValueError) as error:
-                    cause = getattr(error, "strerror", error)
-                    dangling = isinstance(error, FileNotFoundError) and path is not root
-                    yield self._file(
-                        path, inner, not dangling, problem=f"It could not be opened: {cause}."
-                    )
-                    continue
-                if not stat.S_ISDIR(facts.st_mode):
-                    regular = stat.S_ISREG(facts.st_mode)
-                    yield self._file(
-                        path,
-                        inner,
-                        named and path is root,
-                        stamp=Stamp.of(facts) if regular else None,
-                        problem=None if regular else "It is not a regular file.",
-                    )
-                elif path is not root and _matches(inner, self.exclude):
-                    yield Found(path=path, excluded=True)
-                elif (facts.st_dev, facts.st_ino) not in entered:
-                    entered.add((facts.st_dev, facts.st_ino))
-                    try:
-                        pending += sorted(path.iterdir(), key=str, reverse=True)
-                    except OSError as error:
-                        problem = f"The folder could not be listed: {error.strerror}."
-                        yield Found(path=path, is_media=True, problem=problem)
+    def walk(self, named: Iterable[Path], listed: Iterable[Path] = ()) -> Iterator[Found]:
+        """A file that is ``named`` directly counts as media, whatever it is called."""
+        links: deque[_Place] = deque()
+        for roots, is_named in ((named, True), (listed, False)):
+            for root in roots:
+                self._roots[location_of(root)] = self._roots[_resolved(root)] = root
+                yield from self._search(_Place(root, root), links, is_named=is_named)
+        while links:
+            yield from self._search(links.popleft(), links, is_named=False)
 
-    def _file(
-        self,
-        path: Path,
-        inner: Path,
-        counts: bool,
-        stamp: Stamp | None = None,
-        problem: str | None = None,
-    ) -> Found:
-        if _matches(inner, self.exclude) or (self.include and not _matches(inner, self.include)):
-            return Found(path=path, excluded=True)
-        is_media = counts or path.suffix.lower() in _MEDIA_SUFFIXES
-        return Found(path=path, is_media=is_media, stamp=stamp, problem=problem)
+    def covers(self, location: Path) -> bool:
+        """Whether the paths walked so far, and the filters, would take in a file there."""
+        for above in (location, *location.parents):
+            if root := self._roots.get(above):
+                inner = root if above is location else Path(root.name, location.relative_to(above))
+                if not (self._filtered(inner) or side_file_reason(inner)):
+                    return True
+        return False
+
+    def _search(self, start: _Place, links: deque[_Place], *, is_named: bool) -> Iterator[Found]:
+        pending = [start]
+        while pending:
+            place = pending.pop()
+            path, is_root = place.path, place.folder is None
+            if self._is_own(path, JOURNAL_NAME):
+                continue  # it comes and goes
+            try:
+                facts = path.stat()
+            except (OSError, ValueError) as error:
+                yield self._unreachable(place, error)
+                continue
+            if not stat.S_ISDIR(facts.st_mode):
+                yield from self._file(place, facts, is_named=is_named and is_root)
+            elif not is_root and (pattern := _match(place.inner, self._exclude)):
+                yield _skip(path, SkipKind.EXCLUDED, f"The folder matches --exclude {pattern}.")
+            elif place is not start and path.is_symlink():
+                links.append(place)
+            else:
+                yield from self._enter(place, (facts.st_dev, facts.st_ino), pending)
+
+    def _enter(self, place: _Place, inode: _Inode, pending: list[_Place]) -> Iterator[Found]:
+        path, way = place.path, (place.folder, place.path.name)
+        if inode in self._entered:
+            if location_of(first := self._entered[inode]) != location_of(path):
+                yield _skip(path, SkipKind.ALIAS, f"It is another way to the folder {first}.")
+            # Each link is followed once, which also ends a loop of them.
+            if not (self._include or self._exclude) or way in self._followed:
+                return
+        self._entered.setdefault(inode, path)
+        if place.folder and path.is_symlink():
+            self._followed.add(way)
+        try:
+            names = sorted((entry.name for entry in path.iterdir()), reverse=True)
+        except OSError as error:
+            problem = f"The folder could not be listed: {error.strerror}."
+            yield Found(path=path, is_media=True, problem=problem)
+            return
+        inner = Path(path.name) if place.folder is None else place.inner
+        pending += (_Place(path / name, inner / name, inode) for name in names)
+
+    def _file(self, place: _Place, facts: os.stat_result, *, is_named: bool) -> Iterator[Found]:
+        path, regular = place.path, stat.S_ISREG(facts.st_mode)
+        if place.folder is not None and (place.folder, path.name) in self._taken:
+            return
+        if reason := self._filtered(place.inner):
+            if place.folder is None or self._entered[place.folder] == path.parent:
+                yield _skip(path, SkipKind.EXCLUDED, reason)
+            return
+        if place.folder is not None and (self._include or self._exclude):
+            self._taken.add((place.folder, path.name))
+        is_media, skipped, written = is_named or named_like_media(path), None, None
+        if is_named:
+            pass
+        elif reason := side_file_reason(place.inner):
+            skipped = Skipped(str(path), SkipKind.NOT_MEDIA, reason)
+        elif self._is_own(path, STORE_NAME) or (written := self._own.written(path)):
+            skipped = Skipped(str(path), SkipKind.OWN_OUTPUT, "lbp-torch wrote it.")
+        elif not (regular or is_media):
+            skipped = Skipped(str(path), SkipKind.NOT_MEDIA, "It is not a regular file.")
+        yield Found(
+            path=path,
+            is_media=is_media,
+            stamp=Stamp.of(facts) if regular else None,
+            problem=None if regular else "It is not a regular file.",
+            skipped=skipped,
+            written_sha256=written.sha256 if written else None,
+        )
+
+    def _unreachable(self, place: _Place, error: OSError | ValueError) -> Found:
+        """It may be a folder, such as an unmounted share, so no --include can rule it out."""
+        path, cause = place.path, getattr(error, "strerror", error)
+        if pattern := _match(place.inner, self._exclude):
+            return _skip(path, SkipKind.EXCLUDED, f"It matches --exclude {pattern}.")
+        if reason := side_file_reason(place.inner):
+            return _skip(path, SkipKind.NOT_MEDIA, reason)
+        problem = f"It could not be opened: {cause}."
+        if os.path.islink(path):  # noqa: PTH114 (Path.is_symlink can raise)
+            problem = (
+                f"It is a link to {path.readlink()}, which could not be opened: {cause}. If that "
+                "is on a share, mount it and scan again."
+            )
+        elif place.folder and isinstance(error, FileNotFoundError) and not named_like_media(path):
+            return _skip(path, SkipKind.NOT_MEDIA, "It vanished while its folder was searched.")
+        return Found(path=path, is_media=True, problem=problem)
+
+    def _filtered(self, inner: Path) -> str | None:
+        if pattern := _match(inner, self._exclude):
+            return f"It matches --exclude {pattern}."
+        if self._include and not _match(inner, self._include):
+            return "It matches no --include."
+        return None
+
+    def _is_own(self, path: Path, name: str) -> bool:
+        return path.name == name and os.path.realpath(path.parent) == self._out
 
 
 def media_in(paths: Iterable[Path]) -> list[Path]:
     """List the media files at once, opening those whose names do not tell."""
-    from lbp_torch.media.container import holds_video
-
-    found = Walker().walk(paths)
-    media = (f.path for f in found if f.is_media or (f.stamp and holds_video(f.path)))
+    found = (one for one in Walker().walk(paths) if not one.skipped)
+    media = (one.path for one in found if one.is_media or holds_media(one.path))
     return list({path.absolute(): path for path in media}.values())
 
 
-def read_file_list(stream: BinaryIO, *, null: bool) -> Iterator[Path]:
-    """Yield a path per line, or per NUL-ended name."""
-    ends, rest = re.compile(b"\0" if null else b"[\r\n]"), b""
-    while True:
-        chunk = os.read(stream.fileno(), 65536)
-        if not null and b"\0" in chunk:
-            raise SettingsError(
-                "the file list holds NUL bytes: give --null if they separate the names, or save "
-                "it as UTF-8 if it is UTF-16"
-            )
-        *names, rest = ends.split(rest + chunk) if chunk else (rest, b"")
-        for name in map(os.fsdecode, names):
-            if not null and not os.path.lexists(name):
-                name = name.strip("\ufeff").strip().removeprefix('"').removesuffix('"')
-            if name:
-                yield Path(name)
-        if not chunk:
-            return
+def _skip(path: Path, kind: SkipKind, reason: str) -> Found:
+    return Found(path=path, skipped=Skipped(str(path), kind, reason))
 
 
-def _matches(path: Path, patterns: Sequence[str]) -> bool:
+def _resolved(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def _match(path: Path, patterns: Sequence[str]) -> str | None:
     """Match any run of the path's names, whatever the case: cameras write ``.MP4``."""
     if not patterns:
-        return False
+        return None
     text = f"/{path.as_posix().lower()}/"
-    return any(
-        fnmatchcase(text, f"*/{p.lower().removeprefix('./').strip('/')}/*") for p in patterns
-    )
+    globs = ((p, f"*/{p.lower().removeprefix('./').strip('/')}/*") for p in patterns)
+    return next((pattern or "''" for pattern, glob in globs if fnmatchcase(text, glob)), None)

@@ -1,21 +1,24 @@
 """Hand tasks to workers, here or on other machines, with a thread to mind each."""
 
+import logging
 import queue
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
+from lbp_torch.archive.serve import STOP_SIGNALS
 from lbp_torch.archive.worker import Failure, NoRoomError, Progress, Task
 
-_MOST_ATTEMPTS = 3
+_MAX_ATTEMPTS = 3
+_log = logging.getLogger(__name__)
 
 
 class LostError(Exception):
     """The worker's machine went away, which is seldom the task's fault."""
 
 
-class Seat(Protocol):
+class Slot(Protocol):
     def wait_until_ready(self) -> None: ...
 
     def run(self, task: Task, progress: Progress) -> Any: ...
@@ -31,12 +34,12 @@ class Done(NamedTuple):
 class Pool:
     """Puts a ``Done`` per task into ``events``; or an exception, if the work cannot go on."""
 
-    def __init__(self, make_seats: Callable[[], Sequence[Seat]]) -> None:
+    def __init__(self, make_slots: Callable[[], Sequence[Slot]]) -> None:
         self.events: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self.progress: dict[int, tuple[Task, float]] = {}
         """The running tasks, and how far each has come."""
-        self._make_seats = make_seats
-        self._seats: Sequence[Seat] = ()
+        self._make_slots = make_slots
+        self._slots: Sequence[Slot] = ()
         self._tasks: list[tuple[Task, int]] = []
         self._idle: set[int] = set()
         self._changed, self._closed = threading.Condition(), False
@@ -51,17 +54,17 @@ class Pool:
         with self._changed:
             self._closed = True
             self._changed.notify_all()
-        for seat in self._seats:
-            seat.close()
+        for slot in self._slots:
+            slot.close()
 
     @property
     def size(self) -> int:
         """The number of workers. Nothing is started until this or ``submit`` is first used."""
-        if not self._seats:
-            self._seats = self._make_seats()
-            for number in range(len(self._seats)):
+        if not self._slots:
+            self._slots = self._make_slots()
+            for number in range(len(self._slots)):
                 threading.Thread(target=self._mind, args=(number,), daemon=True).start()
-        return len(self._seats)
+        return len(self._slots)
 
     def submit(self, task: Task, *, first: bool = False, attempt: int = 1) -> None:
         assert self.size
@@ -86,11 +89,11 @@ class Pool:
 
     def _mind(self, number: int) -> None:
         if hasattr(signal, "pthread_sigmask"):  # workers inherit this, and start undisturbed
-            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-        seat = self._seats[number]
+            signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+        slot = self._slots[number]
         try:
             while True:
-                seat.wait_until_ready()
+                slot.wait_until_ready()
                 if (taken := self._take(number)) is None or not self._run(number, *taken):
                     return
         except Exception as error:
@@ -99,7 +102,7 @@ class Pool:
     def _take(self, number: int) -> tuple[Task, int] | None:
         with self._changed:
             self._idle.add(number)
-            # The lowest idle seat goes first, so that a few files start only a few processes.
+            # The lowest idle slot goes first, so that a few files start only a few processes.
             self._changed.wait_for(
                 lambda: self._closed or (self._tasks and number == min(self._idle))
             )
@@ -108,18 +111,22 @@ class Pool:
             return None if self._closed else self._tasks.pop(0)
 
     def _run(self, number: int, task: Task, attempt: int) -> bool:
-        """Return whether the seat can take more."""
+        """Return whether the slot can take more."""
 
         def progress(share: float) -> None:
             self.progress[number] = task, share
 
         try:
-            self.events.put(Done(task, self._seats[number].run(task, progress)))
+            outcome = self._slots[number].run(task, progress)
+            if isinstance(outcome, Failure) and not self._closed:
+                where = getattr(task, "location", task)
+                _log.error("%a: %s\n%s", str(where), outcome.reason, outcome.traceback)
+            self.events.put(Done(task, outcome))
         except NoRoomError:
             self.submit(task, first=True, attempt=attempt)
             return False
         except LostError as error:
-            if attempt < _MOST_ATTEMPTS:
+            if attempt < _MAX_ATTEMPTS:
                 self.submit(task, first=True, attempt=attempt + 1)
             else:
                 reason = f"Its worker was lost {attempt} times. The last time: {error}"

@@ -9,9 +9,10 @@ from contextlib import suppress
 from typing import Any
 
 from lbp_torch.archive.pool import LostError
-from lbp_torch.archive.resources import WORKER_BYTES, WORKERS_PER_GPU
+from lbp_torch.archive.resources import WORKER_BYTES
 from lbp_torch.archive.worker import NoRoomError, Progress, Task, Worker
-from lbp_torch.core.errors import SettingsError
+from lbp_torch.core.errors import LbpTorchError, WorkerError
+from lbp_torch.runtime.limits import WORKERS_PER_GPU
 
 _POLL_SECONDS = 2
 
@@ -27,7 +28,7 @@ class _Remote:
     def run(self, task: Task) -> Any:
         try:
             return self._worker.run(task)
-        except SettingsError as error:
+        except LbpTorchError as error:
             return error
 
 
@@ -40,7 +41,7 @@ class Cluster:
         self.living: set[int] = set()
         self.options: dict[str, Any] = {"num_cpus": 1}
 
-    def seats(self) -> list["_Seat"]:
+    def slots(self) -> list["_Slot"]:
         os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
         if self._address == "local":
             # Despite its name, this keeps a node on loopback on Linux too.
@@ -57,10 +58,9 @@ class Cluster:
                 **(own if self._address == "local" else {}),
             )
         except (ConnectionError, ValueError, RuntimeError) as error:
-            raise SettingsError(
-                f"cannot reach a Ray cluster at {self._address}: {error}"
-            ) from error
-        signal.signal(signal.SIGTERM, on_terminate)  # Ray's own handler would skip our ending
+            raise WorkerError(f"cannot reach a Ray cluster at {self._address}: {error}") from error
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, on_terminate)  # Ray's own handler would skip our ending
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         gpus = sum(node.get("GPU", 0) for node in nodes) if self._device != "cpu" else 0
         if gpus:
@@ -71,13 +71,13 @@ class Cluster:
         )
         count = self._workers or int(min(room, gpus * WORKERS_PER_GPU or room))
         if not count:
-            raise SettingsError(f"the Ray cluster at {self._address} has no CPU to work on")
+            raise WorkerError(f"the Ray cluster at {self._address} has no CPU to work on")
         if gpus:
             self.options["num_gpus"] = math.floor(1000 / math.ceil(count / gpus)) / 1000
-        return [_Seat(self, number) for number in range(count)]
+        return [_Slot(self, number) for number in range(count)]
 
 
-class _Seat:
+class _Slot:
     def __init__(self, cluster: Cluster, number: int) -> None:
         self._cluster, self._number = cluster, number
         self._actor: Any = None
@@ -104,7 +104,7 @@ class _Seat:
                 self._closed.wait(_POLL_SECONDS)
             alone = 0 if cluster.living else alone + _POLL_SECONDS
             if alone > max(cluster.stall_seconds, 60):
-                raise SettingsError(
+                raise WorkerError(
                     "no worker can start on the Ray cluster: its nodes are gone, busy, or lack "
                     "lbp-torch. What was done is kept"
                 )
@@ -120,7 +120,7 @@ class _Seat:
             self._cluster.living.discard(self._number)
             self._actor = None
             raise LostError(str(error).splitlines()[0]) from error
-        if isinstance(outcome, SettingsError):
+        if isinstance(outcome, LbpTorchError):
             raise outcome
         return outcome
 

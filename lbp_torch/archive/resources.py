@@ -11,10 +11,6 @@ from pathlib import Path
 import psutil
 
 WORKER_BYTES = 2 * 2**30
-WORKERS_PER_GPU = 16
-# Per GPU; its other workers decode on the CPU. An H100 has seven engines.
-NVDEC_STREAMS = 8
-GPU_BYTES_PER_WORKER = 3 * 2**30
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _CGROUPS = Path("/sys/fs/cgroup")
 

@@ -9,26 +9,28 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
 
-from lbp_torch.archive.discovery import Found, Stamp
+from lbp_torch.archive.discovery import Found
+from lbp_torch.archive.locations import location_of
 from lbp_torch.archive.pool import Done, Pool
-from lbp_torch.archive.store import Analysis, Store, location_of
-from lbp_torch.archive.tasks import Analyse, Changed, Identify, Identity, Setup, Unreadable
+from lbp_torch.archive.store.history import Scope, Tracked
+from lbp_torch.archive.store.results import Store
+from lbp_torch.archive.store.rows import Analysis, Known, Sighting, SkipKind, Skipped
+from lbp_torch.archive.tasks import Analyse, Identify, Identity, Setup, Unreadable, Unsettled
 from lbp_torch.archive.worker import Failure
-from lbp_torch.core.errors import SettingsError
+from lbp_torch.core.errors import InputError
 from lbp_torch.core.results import Box, Result, Status
 from lbp_torch.pipeline.provenance import provenance_of
 
 _TASKS_AHEAD = 1  # per worker; so a file is analysed while hashing has left it in the cache
-_MOST_ATTEMPTS = 2
+_MAX_ATTEMPTS = 2
 _TICK_SECONDS = 0.5
 _LINKS_PER_COMMIT = 2000
 _WALKED = object()
-
-
-class Watcher(Protocol):
-    def finished(self, path: Path, record: dict[str, Any], tally: "Tally") -> None: ...
-
-    def tick(self, tally: "Tally") -> None: ...
+_NOT_MEDIA = "Neither its name nor its content is that of a video, a photo or a sound."
+_UNSETTLED = (
+    "The file kept changing while it was read, or is still open for writing. The next scan will "
+    "try it again."
+)
 
 
 @dataclass
@@ -36,8 +38,6 @@ class Tally:
     walked: bool = False
     reused: int = 0
     analysed: int = 0
-    ignored: int = 0
-    excluded: int = 0
     files_to_do: int = 0
     files_done: int = 0
     bytes_to_do: int = 0
@@ -45,14 +45,48 @@ class Tally:
     bytes_under_way: float = 0
 
 
-@dataclass(frozen=True)
+class Watcher(Protocol):
+    def finished(self, path: Path, result: Result, tally: Tally) -> None: ...
+
+    def tick(self, tally: Tally) -> None: ...
+
+
+class NoMediaError(InputError):
+    """Exit code 0 would pass an unmounted archive as clean."""
+
+    def __init__(self, skipped: Iterable[Skipped], vanished: list[Tracked]) -> None:
+        kinds, self.vanished = [one.kind for one in skipped], vanished
+        excluded = kinds.count(SkipKind.EXCLUDED)
+        text = f"found no media files ({len(kinds) - excluded} skipped, {excluded} excluded)"
+        if vanished:
+            text += (
+                f". {len(vanished)} that were scanned before are missing, such as "
+                f"{os.fsdecode(vanished[0].path)}; changes.csv lists them. Is the archive mounted?"
+            )
+        super().__init__(text)
+
+
+@dataclass(frozen=True, kw_only=True)
 class _Job:
     found: Found
+    location: Path
+    settings_hash: str
+    last: Tracked | None = None
     attempt: int = 1
 
     @property
     def size(self) -> int:
         return 1 + (self.found.stamp.size if self.found.stamp else 0)
+
+    def sighting(self, identity: Identity | None = None) -> Sighting:
+        stamp, sha256, prefix_sha256 = identity or (self.found.stamp, None, None)
+        return Sighting(
+            path=self.found.path,
+            location=self.location,
+            stamp=stamp,
+            sha256=sha256,
+            prefix_sha256=prefix_sha256,
+        )
 
 
 class Scanner:
@@ -61,58 +95,53 @@ class Scanner:
         store: Store,
         pool: Pool,
         setup: Setup,
+        *,
         faces: Mapping[str, tuple[Box, ...]],
-        watcher: Watcher,
+        watcher: Watcher | None = None,
+        verify: bool = False,
     ) -> None:
-        """``faces`` is by real path."""
-        self.tally = Tally()
+        """``faces`` is by real path. With ``verify``, no file passes for unchanged by its dates."""
+        self.tally, self.has_begun = Tally(), False
         self._store, self._pool, self._setup = store, pool, setup
-        self._faces, self._watcher = faces, watcher
+        self._faces, self._watcher, self._verify = faces, watcher, verify
         self._provenance = provenance_of(setup.settings)
         self._request: Any = None
-        self._listed_media = self._is_new_request = False
-        self._seen: set[bytes] = set()
+        self._is_new_request = False
+        self._met: set[bytes] = set()
+        self._present: set[bytes] = set()
+        self._skipped: dict[bytes, Skipped] = {}
         self._waiting: deque[_Job] = deque()
         self._running: dict[Path, _Job] = {}
-        self._copies: dict[tuple[str, str], list[tuple[_Job, Stamp]]] = {}
+        self._copies: dict[tuple[str | None, str], list[tuple[_Job, Identity]]] = {}
         """For each content being analysed, the other files that have it."""
-        self._links: list[tuple[Path, Stamp | None, int | None]] = []
+        self._links: list[tuple[Sighting, int | None]] = []
 
-    def run(self, files: Iterable[Found], request: Any) -> None:
+    def run(self, files: Iterable[Found], request: Any, scope: Scope) -> None:
         """Whatever stops it, the store is left with all that was finished.
 
         ``request`` says what was asked for, in JSON's types.
         """
         self._request = request
+        self._store.forget_other_files(self._provenance["code_sha256"])
         threading.Thread(target=self._walk, args=(files,), daemon=True).start()
-        complete = False
         try:
             while not self.tally.walked or self._waiting or self._running:
                 while self._waiting and len(self._running) < self._pool.size * (1 + _TASKS_AHEAD):
-                    job = self._waiting.popleft()
-                    location = job.found.path.absolute()
-                    self._running[location] = job
-                    self._pool.submit(Identify(location=location, is_media=job.found.is_media))
+                    self._identify(self._waiting.popleft())
                 self._handle_next()
-            if not self._listed_media:
-                # Exit code 0 would pass an unmounted archive as clean.
-                raise SettingsError(
-                    f"found no media files ({self.tally.ignored} other files ignored, "
-                    f"{self.tally.excluded} excluded)"
-                )
-            complete = True
         finally:
-            if self._listed_media:
+            if self.has_begun:
                 self._commit_links()
-                counts = {"ignored": self.tally.ignored, "excluded": self.tally.excluded}
-                self._store.end_scan(
-                    self._seen if complete else None, counts | {"complete": complete}
-                )
+                self._store.put_skipped(self._skipped.values())
+        if not self.has_begun:
+            vanished = self._store.history.vanished(self._present, scope)
+            raise NoMediaError(self._skipped.values(), vanished)
+        self._store.end_scan(self._met, self._present, scope)
 
     def _begin(self) -> None:
         """Put off until there is a result, so that a wrong call leaves an earlier scan's list."""
-        if not self._listed_media:
-            self._listed_media = True
+        if not self.has_begun:
+            self.has_begun = True
             self._is_new_request = self._store.begin_scan(self._request)
 
     def _walk(self, files: Iterable[Found]) -> None:
@@ -128,13 +157,13 @@ class Scanner:
             event = self._pool.events.get(timeout=_TICK_SECONDS)
         except queue.Empty:
             self._commit_links()
-            running = [
-                (t, share)
-                for t, share in list(self._pool.progress.values())
-                if isinstance(t, Analyse)
-            ]
-            self.tally.bytes_under_way = sum(t.identity.stamp.size * share for t, share in running)
-            self._watcher.tick(self.tally)
+            self.tally.bytes_under_way = sum(
+                task.identity.stamp.size * share
+                for task, share in list(self._pool.progress.values())
+                if isinstance(task, Analyse)
+            )
+            if self._watcher:
+                self._watcher.tick(self.tally)
             return
         if isinstance(event, Exception):
             raise event
@@ -146,130 +175,152 @@ class Scanner:
             self.tally.walked = True
 
     def _consider(self, found: Found) -> None:
-        if (location := location_of(found.path)) in self._seen:
+        location = location_of(found.path)
+        if (key := bytes(location)) in self._met:
             return
-        if found.excluded:
-            self.tally.excluded += 1
+        if found.skipped and not self._passes_for_ours(found, location):
+            self._skipped[key] = found.skipped
             return
-        if found.problem and not found.is_media:
-            self.tally.ignored += 1
-            return
-        self._seen.add(location)
+        self._skipped.pop(key, None)  # another of the given paths may have left it out
+        self._met.add(key)
+        if found.stamp:
+            self._present.add(key)
+        job = _Job(found=found, location=location, settings_hash=self._settings_hash(found.path))
         known = self._store.known(location)
-        if known is None or known.stamp != found.stamp:
-            current = False
-        elif known.analysis is None:
-            current = not found.is_media
-        elif found.problem:
-            same = self._store.record(known.analysis)["reasons"] == [found.problem]
-            current = same and known.recipe == self._recipe(found.path)
-        else:
-            current = known.sha256 is not None and known.recipe == self._recipe(found.path)
-
-        if known and current:
+        if known and self._is_current(job, known):
             if known.analysis is None:
-                self.tally.ignored += 1
+                self._pass_over(job)
                 return
             self.tally.reused += 1
             self._begin()
-            if self._is_new_request or not known.listed or known.path != os.fsencode(found.path):
-                self._link(found.path, found.stamp, known.analysis)
+            if self._is_new_request or not known.listed or known.path != bytes(found.path):
+                self._link(job.sighting(), known.analysis)
             return
-        job = _Job(found)
         self.tally.files_to_do += 1
         self.tally.bytes_to_do += job.size
         if found.problem:
             self._store_fault(job, Status.UNREADABLE, found.problem)
         else:
-            self._waiting.append(job)
+            self._waiting.append(
+                replace(job, last=self._store.history.last_of(found.path, location))
+            )
+
+    def _passes_for_ours(self, found: Found, location: Path) -> bool:
+        """A manifest cannot excuse a change to a file that was examined before."""
+        if found.skipped is None or found.skipped.kind != SkipKind.OWN_OUTPUT:
+            return False
+        last = self._store.history.last_of(found.path, location)
+        return last is not None and last.sha256 != found.written_sha256
+
+    def _is_current(self, job: _Job, known: Known) -> bool:
+        found = job.found
+        if self._verify or known.stamp != found.stamp:
+            return False
+        if known.analysis is None:
+            return not found.is_media
+        if known.settings_hash != job.settings_hash:
+            return False
+        if found.problem:
+            return self._store.analysis(known.analysis).result.reasons == [found.problem]
+        return known.sha256 is not None
+
+    def _identify(self, job: _Job) -> None:
+        self._running[job.location] = job
+        # What was media stays so, or a video replaced by anything else would go unreported.
+        task = Identify(
+            location=job.location,
+            is_media=job.found.is_media or job.last is not None,
+            previous_size=job.last.size if job.last else None,
+        )
+        self._pool.submit(task)
 
     def _conclude(self, job: _Job, task: Identify | Analyse, outcome: Any) -> None:
-        path, recipe = job.found.path, self._recipe(job.found.path)
-        copies = []
-        if isinstance(task, Analyse):
-            copies = self._copies.pop((str(task.identity.sha256), recipe))
+        identity = task.identity if isinstance(task, Analyse) else None
+        copies = self._copies.pop((identity.sha256, job.settings_hash)) if identity else []
         if isinstance(outcome, Identity):
             self._route(job, outcome)
         elif isinstance(outcome, Unreadable):
             self._store_fault(job, Status.UNREADABLE, outcome.reason)
         elif isinstance(outcome, Failure):
-            sha256 = task.identity.sha256 if isinstance(task, Analyse) else None
-            for failed in (job, *(copy for copy, _ in copies)):
-                self._store_fault(failed, Status.FAILED, outcome.reason, sha256)
-        elif isinstance(outcome, Changed):
+            for failed, own in ((job, identity), *copies):
+                self._store_fault(failed, Status.FAILED, outcome.reason, own)
+        elif isinstance(outcome, Unsettled):
             self._waiting += [copy for copy, _ in copies]
-            if job.attempt < _MOST_ATTEMPTS:
+            if job.attempt < _MAX_ATTEMPTS:
                 self._waiting.append(replace(job, attempt=job.attempt + 1))
             else:
-                self._store_fault(job, Status.FAILED, "The file kept changing while it was read.")
+                self._store_fault(job, Status.FAILED, _UNSETTLED)
         else:
-            assert isinstance(task, Analyse)
-            self._begin()
-            analysis = self._store.add(path, task.identity.stamp, outcome, recipe)
+            number = self._add(job, identity, outcome)
             self.tally.analysed += 1
-            self._finish(job, outcome.record)
-            for copy, stamp in copies:
-                self._reuse(copy, stamp, analysis)
+            for copy, own in copies:
+                self._reuse(copy, own, number)
 
     def _route(self, job: _Job, identity: Identity) -> None:
-        path, recipe = job.found.path, self._recipe(job.found.path)
+        content = identity.sha256, job.settings_hash
         if identity.sha256 is None:
-            self.tally.ignored += 1
-            self._link(path, identity.stamp, None)
+            self._pass_over(job)
+            self._link(job.sighting(identity), None)
             self._finish(job, None)
-        elif (analysis := self._store.find(identity.sha256, recipe)) is not None:
-            self._reuse(job, identity.stamp, analysis)
-        elif (identity.sha256, recipe) in self._copies:
-            self._copies[identity.sha256, recipe].append((job, identity.stamp))
+        elif (number := self._store.find(identity.sha256, job.settings_hash)) is not None:
+            self._reuse(job, identity, number)
+        elif content in self._copies:
+            self._copies[content].append((job, identity))
         else:
-            self._copies[identity.sha256, recipe] = []
-            self._running[path.absolute()] = job
-            task = Analyse(
-                location=path.absolute(),
-                identity=identity,
-                setup=self._setup,
-                faces=self._faces_of(path),
-            )
+            self._copies[content], self._running[job.location] = [], job
+            faces = self._faces_of(job.found.path)
+            task = Analyse(location=job.location, identity=identity, setup=self._setup, faces=faces)
             self._pool.submit(task, first=True)
 
-    def _reuse(self, job: _Job, stamp: Stamp, analysis: int) -> None:
+    def _pass_over(self, job: _Job) -> None:
+        skipped = Skipped(str(job.found.path), SkipKind.NOT_MEDIA, _NOT_MEDIA)
+        self._skipped[bytes(job.location)] = skipped
+
+    def _reuse(self, job: _Job, identity: Identity, number: int) -> None:
         self.tally.reused += 1
         self._begin()
-        self._link(job.found.path, stamp, analysis)
-        self._finish(job, self._store.record(analysis))
+        self._link(job.sighting(identity), number)
+        self._finish(job, self._store.analysis(number).result)
 
     def _store_fault(
-        self, job: _Job, status: Status, reason: str, sha256: str | None = None
+        self, job: _Job, status: Status, reason: str, identity: Identity | None = None
     ) -> None:
-        record = Result(
-            path=None, sha256=sha256, status=status, reasons=[reason], provenance=self._provenance
-        ).to_dict()
-        analysis = Analysis(record=record, scores={})
-        self._begin()
-        self._store.add(job.found.path, job.found.stamp, analysis, self._recipe(job.found.path))
-        self._finish(job, record)
+        result = Result(
+            path=None,
+            sha256=identity.sha256 if identity else None,
+            status=status,
+            reasons=[reason],
+            provenance=self._provenance,
+        )
+        self._add(job, identity, Analysis.bare(result))
 
-    def _finish(self, job: _Job, record: dict[str, Any] | None) -> None:
+    def _add(self, job: _Job, identity: Identity | None, analysis: Analysis) -> int:
+        self._begin()
+        number = self._store.add(job.sighting(identity), analysis, job.settings_hash)
+        self._finish(job, analysis.result)
+        return number
+
+    def _finish(self, job: _Job, result: Result | None) -> None:
         self.tally.files_done += 1
         self.tally.bytes_done += job.size
         self.tally.bytes_under_way = 0
-        if record is not None:
-            self._watcher.finished(job.found.path, record, self.tally)
+        if result is not None and self._watcher:
+            self._watcher.finished(job.found.path, result, self.tally)
 
-    def _link(self, path: Path, stamp: Stamp | None, analysis: int | None) -> None:
+    def _link(self, file: Sighting, number: int | None) -> None:
         """These cost no analysis to redo, so many may share a commit."""
-        self._links.append((path, stamp, analysis))
+        self._links.append((file, number))
         if len(self._links) >= _LINKS_PER_COMMIT:
             self._commit_links()
 
     def _commit_links(self) -> None:
-        if self._links and self._listed_media:
+        if self._links and self.has_begun:
             self._store.link(self._links)
             self._links = []
 
     def _faces_of(self, path: Path) -> tuple[Box, ...] | None:
         return self._faces.get(os.path.realpath(path)) if self._faces else None
 
-    def _recipe(self, path: Path) -> str:
-        faces = self._faces_of(path)
-        return self._setup.recipe if faces is None else f"{self._setup.recipe} {faces}"
+    def _settings_hash(self, path: Path) -> str:
+        faces, plain = self._faces_of(path), self._setup.settings_hash
+        return plain if faces is None else f"{plain} {faces}"

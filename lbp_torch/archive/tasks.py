@@ -4,65 +4,78 @@ import hashlib
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
-from lbp_torch.archive.discovery import Stamp
-from lbp_torch.archive.resources import GPU_BYTES_PER_WORKER, NVDEC_STREAMS, WORKERS_PER_GPU
-from lbp_torch.archive.store import Analysis
-from lbp_torch.archive.worker import NoRoomError, Progress
-from lbp_torch.core.errors import SettingsError
+from lbp_torch.archive.growth import has_settled, is_being_written
+from lbp_torch.archive.locations import Stamp
+from lbp_torch.archive.store.rows import Analysis
+from lbp_torch.archive.worker import LOADING, NoRoomError, Progress
+from lbp_torch.core.errors import WorkerError
 from lbp_torch.core.results import Box
 from lbp_torch.core.settings import Settings
-from lbp_torch.pipeline.provenance import recipe_of
+from lbp_torch.media.recognition import holds_media
+from lbp_torch.pipeline.provenance import settings_hash_of
+from lbp_torch.runtime.limits import NVDEC_STREAMS
 
 if TYPE_CHECKING:
     from lbp_torch.runtime.analyzer import Analyzer
 
-LOADING = -1.0
-"""As progress: a long silence may follow."""
+_CHUNK_BYTES = 1 << 20
 
 
 class Identity(NamedTuple):
     stamp: Stamp
     sha256: str | None
     """None for a file that is not media."""
+    prefix_sha256: str | None = None
 
 
 class Unreadable(NamedTuple):
     reason: str
 
 
-class Changed:
-    """The file is not what it was when it was hashed."""
+class Unsettled:
+    """The file is still being written, or is not what it was when it was hashed."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Identify:
     location: Path
     is_media: bool
+    previous_size: int | None = None
 
-    def __call__(self, seat: int, progress: Progress) -> Identity | Unreadable:
+    def __call__(self, slot: int, progress: Progress) -> Identity | Unreadable | Unsettled:
         try:
             stamp = Stamp.of(self.location.stat())
             if not self.location.is_file():
                 return Unreadable("It is not a regular file.")
+            if not (self.is_media or holds_media(self.location)):
+                return Identity(stamp, None)
+            if is_being_written(self.location, stamp):
+                return Unsettled()
             with self.location.open("rb") as file:
-                if not (self.is_media or _holds_pictures(self.location, progress)):
-                    return Identity(stamp, None)
-                digest = hashlib.sha256()
-                while chunk := file.read(1 << 20):
-                    digest.update(chunk)
-                    progress(0)
+                hashes = self._hashes(file, stamp.size, progress)
+            unchanged = Stamp.of(self.location.stat()) == stamp
         except OSError as error:
             return Unreadable(f"The file could not be read: {error.strerror}.")
-        return Identity(stamp, digest.hexdigest())
+        return Identity(stamp, *hashes) if unchanged else Unsettled()
+
+    def _hashes(self, file: BinaryIO, size: int, progress: Progress) -> tuple[str, str | None]:
+        """Of the whole and, if the file has grown, of as much as it held before."""
+        digest, prefix, before = hashlib.sha256(), None, self.previous_size or size
+        while chunk := file.read(min(_CHUNK_BYTES, max(before - file.tell(), 0) or _CHUNK_BYTES)):
+            digest.update(chunk)
+            if file.tell() == before < size:
+                prefix = digest.hexdigest()
+            progress(0)
+        return digest.hexdigest(), prefix
 
 
 @dataclass(frozen=True, kw_only=True)
 class Setup:
     settings: Settings
     device: str
-    recipe: str
+    settings_hash: str
     may_decline: bool
     """The number of workers was not the user's choice, so a full GPU may turn some away."""
     nvdec_streams: int = NVDEC_STREAMS
@@ -75,58 +88,34 @@ class Analyse:
     setup: Setup
     faces: tuple[Box, ...] | None
 
-    def __call__(self, seat: int, progress: Progress) -> Analysis | Changed:
+    def __call__(self, slot: int, progress: Progress) -> Analysis | Unsettled:
         progress(LOADING)
-        from lbp_torch.archive.evidence_codec import pack
+        from lbp_torch.archive.store.evidence import pack
 
-        analyzer = _analyzer(self.setup, seat)
+        analyzer = _analyzer(self.setup, slot)
         progress(0)
         result = analyzer.examine(self.location, progress, self.faces)
-        try:
-            unchanged = Stamp.of(self.location.stat()) == self.identity.stamp
-        except OSError:
-            unchanged = False
         result.sha256 = self.identity.sha256
-        return pack(result) if unchanged else Changed()
+        progress(LOADING)
+        return pack(result) if has_settled(self.location, self.identity.stamp) else Unsettled()
 
 
 @cache
-def _analyzer(setup: Setup, seat: int) -> "Analyzer":
-    import torch
-
+def _analyzer(setup: Setup, slot: int) -> "Analyzer":
     from lbp_torch.runtime.analyzer import Analyzer
-    from lbp_torch.runtime.devices import pick_device
+    from lbp_torch.runtime.placement import place_worker
 
-    device, turn = pick_device(setup.device), 0
-    if device.type == "cuda":
-        gpus = [device.index] if ":" in setup.device else range(torch.cuda.device_count())
-        turn, place = divmod(seat, len(gpus))
-        device = torch.device("cuda", gpus[place])
-        room = torch.cuda.get_device_properties(device).total_memory // GPU_BYTES_PER_WORKER
-        if setup.may_decline and turn >= max(1, min(room, WORKERS_PER_GPU)):
-            raise NoRoomError
-        torch.cuda.set_device(device)
+    place = place_worker(setup.device, slot)
+    if setup.may_decline and not place.has_room:
+        raise NoRoomError
     analyzer = Analyzer(
         setup.settings,
-        device=device,
-        nvdec_is_free=turn < setup.nvdec_streams,
+        device=place.device,
+        nvdec_is_free=place.turn < setup.nvdec_streams,
         or_cpu=setup.device == "auto",
     )
-    if recipe_of(analyzer.provenance) != setup.recipe:
-        raise SettingsError(
-            "a worker has another version, model or ignore mask than the scan started with"
+    if settings_hash_of(analyzer.provenance) != setup.settings_hash:
+        raise WorkerError(
+            "a worker has other code, or another model or ignore mask, than the scan started with"
         )
-    if analyzer.resources.splice_model:
-        from lbp_torch.detectors.splice.faces import face_network
-
-        face_network(analyzer.device)
     return analyzer
-
-
-def _holds_pictures(location: Path, progress: Progress) -> bool:
-    progress(LOADING)
-    from lbp_torch.media.container import holds_video
-    from lbp_torch.media.still import is_still
-
-    progress(0)
-    return holds_video(location) or is_still(location)

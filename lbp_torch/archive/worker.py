@@ -1,118 +1,154 @@
-"""A process that does one task at a time, so that a crash or a stall costs only that task."""
+"""A process that does one task at a time, so that a crash or a stall costs only that task.
 
-import ctypes
-import multiprocessing
-import os
+It is no ``multiprocessing`` child, which would run the caller's script a second time.
+"""
+
+import logging
+import pickle
+import queue
 import signal
+import subprocess
 import sys
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from multiprocessing.connection import Connection
-from multiprocessing.process import BaseProcess
-from pathlib import Path
-from typing import Any, Protocol
+from typing import IO, Any, Protocol
 
-from lbp_torch.archive.resources import default_workers, keep_freed_memory
-from lbp_torch.core.errors import SettingsError
+from lbp_torch.archive.resources import default_workers
+from lbp_torch.core.errors import WorkerError
 
 Progress = Callable[[float], None]
+LOADING = -1.0
+"""As progress: a long silence may follow."""
 STALL_SECONDS = 300
-_BEAT_SECONDS = 0.25
+BEAT_SECONDS = 0.25
 _START_SECONDS = 120
-_PR_SET_PDEATHSIG = 1
+_log = logging.getLogger(__name__)
+# The caller's own search path, so that both import the same code.
+_PROGRAM = (
+    "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); "
+    "from lbp_torch.archive.serve import serve; serve(int(sys.argv[1]))"
+)
 
 
 class Task(Protocol):
-    def __call__(self, seat: int, progress: Progress) -> Any:
-        """Run in a worker. ``seat`` numbers the machine's workers; ``progress`` shows life."""
+    def __call__(self, slot: int, progress: Progress) -> Any:
+        """Run in a worker. ``slot`` numbers the machine's workers; ``progress`` shows life."""
 
 
 @dataclass(frozen=True)
 class Failure:
     reason: str
+    traceback: str = ""
 
 
 class NoRoomError(Exception):
     """This worker is one too many for the machine; another must do the task."""
 
 
+def send(stream: IO[bytes], message: object) -> None:
+    stream.write(pickle.dumps(message))
+    stream.flush()
+
+
+class _Process:
+    def __init__(self, slot: int) -> None:
+        command = [sys.executable, "-P", "-c", _PROGRAM, str(slot)]
+        self.child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.messages: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
+        threading.Thread(target=self._listen, daemon=True).start()
+        self.send(sys.path)
+
+    def send(self, message: object) -> None:
+        assert self.child.stdin is not None
+        with suppress(OSError, ValueError):  # it has died, as the next message will say
+            send(self.child.stdin, message)
+
+    def stop(self) -> None:
+        assert self.child.stdin is not None
+        self.child.kill()
+        with suppress(OSError):
+            self.child.stdin.close()
+        with suppress(subprocess.TimeoutExpired):  # it may be stuck on a dead share
+            self.child.wait(5)
+
+    def _listen(self) -> None:
+        assert self.child.stdout is not None
+        with self.child.stdout as stream, suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                self.messages.put(pickle.load(stream))
+        self.messages.put(("died", self.child.wait()))
+
+
 class Worker:
     """Starts its process when first needed, and again after a fault."""
 
-    def __init__(self, seat: int, stall_seconds: float) -> None:
-        self._seat, self._stall_seconds = seat, stall_seconds
-        self._running: tuple[BaseProcess, Connection] | None = None
+    def __init__(self, slot: int, stall_seconds: float) -> None:
+        self._slot, self._stall_seconds = slot, stall_seconds
+        self._process: _Process | None = None
         self._closed, self._lock = False, threading.Lock()
 
     def wait_until_ready(self) -> None:
         """A local worker always is."""
 
     def run(self, task: Task, progress: Progress = lambda _: None) -> Any:
-        """Return what the task returns, or a ``Failure``. A wrong setting is raised."""
-        process, pipe = self._running or self._start()
-        patience, quiet = self._stall_seconds, 0.0
-        try:
-            pipe.send(task)
-            # Counted in short waits, so that a suspended machine does not look like a stall.
-            while quiet < patience:
-                if not pipe.poll(_BEAT_SECONDS):
-                    quiet += _BEAT_SECONDS
-                    continue
-                kind, value = pipe.recv()
-                if kind == "done":
-                    return value
-                if kind == "raised":
-                    self._stop()  # an error may have left the GPU unusable
-                    if isinstance(value, Failure):
-                        return value
+        """Return what the task returns, or a ``Failure``. What would stop every task is raised."""
+        process, quiet = self._process or self._start(), 0.0
+        process.send(task)
+        # Counted in short waits, so that a suspended machine does not look like a stall.
+        while quiet < self._stall_seconds:
+            try:
+                kind, value = process.messages.get(timeout=BEAT_SECONDS)
+            except queue.Empty:
+                quiet += BEAT_SECONDS
+                continue
+            if kind == "done":
+                return value
+            if kind == "log":
+                _log.warning("Worker %d: %s", self._slot, value)
+                continue
+            if kind != "progress":
+                self._stop()  # an error may have left the GPU unusable
+                if isinstance(value, Exception):
                     raise value
-                # Loading PyTorch shows no progress, and can be slow on a busy server.
-                quiet = -_START_SECONDS if value < 0 else 0.0
-                progress(max(value, 0))
-        except (EOFError, ConnectionError):
-            process.join(5)
-            self._stop()
-            return Failure(_cause_of_death(process.exitcode))
+                return Failure(_cause_of_death(value)) if kind == "died" else value
+            # Loading PyTorch shows no progress, and can be slow on a busy server.
+            quiet = -_START_SECONDS if value == LOADING else 0.0
+            if value != LOADING:
+                progress(value)
         self._stop()
-        return Failure(f"The analysis stalled: it made no progress for {patience:g} seconds.")
+        return Failure(
+            f"The analysis stalled: it made no progress for {self._stall_seconds:g} seconds."
+        )
 
     def close(self) -> None:
         with self._lock:
             self._closed = True
-            running = self._running
-        if running:
-            running[0].kill()
-            running[0].join(5)
+        self._stop()
 
-    def _start(self) -> tuple[BaseProcess, Connection]:
-        context = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
-        ours, theirs = context.Pipe()
-        process = context.Process(target=_serve, args=(theirs, self._seat), daemon=True)
-        with self._lock, theirs:
+    def _start(self) -> _Process:
+        with self._lock:
             if self._closed:
                 raise NoRoomError
-            process.start()
-            self._running = process, ours
-        if ours.poll(_START_SECONDS):
-            with suppress(EOFError):
-                ours.recv()
-                return process, ours
+            process = self._process = _Process(self._slot)
+        try:
+            kind, exit_code = process.messages.get(timeout=_START_SECONDS)
+        except queue.Empty:
+            kind, exit_code = "silent", None
+        if kind == "ready":
+            return process
         self._stop()
-        raise SettingsError(f"a worker could not start. {_cause_of_death(process.exitcode)}")
+        raise WorkerError(f"a worker could not start. {_cause_of_death(exit_code)}")
 
     def _stop(self) -> None:
-        if self._running:
-            (process, pipe), self._running = self._running, None
-            process.kill()
-            process.join(5)
-            pipe.close()
+        process, self._process = self._process, None
+        if process:
+            process.stop()
 
 
 def local_workers(count: int | None, stall_seconds: float = STALL_SECONDS) -> list[Worker]:
-    return [Worker(seat, stall_seconds) for seat in range(count or default_workers())]
+    return [Worker(slot, stall_seconds) for slot in range(count or default_workers())]
 
 
 def _cause_of_death(exit_code: int | None) -> str:
@@ -122,51 +158,3 @@ def _cause_of_death(exit_code: int | None) -> str:
     if name == "SIGKILL":
         return "The worker process was killed (SIGKILL), as happens when memory runs out."
     return f"The worker process crashed ({name}), most likely in the decoder."
-
-
-def _serve(pipe: Connection, seat: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the main process answers Ctrl-C
-    for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
-        os.environ[name] = "1"
-    if torch := sys.modules.get("torch"):  # the main module imported it, too early to see those
-        torch.set_num_threads(1)
-    keep_freed_memory()
-    _die_with_parent()
-    last_beat = 0.0
-
-    def progress(share: float) -> None:
-        nonlocal last_beat
-        if share < 0 or time.monotonic() - last_beat >= _BEAT_SECONDS:
-            last_beat = 0.0 if share < 0 else time.monotonic()
-            pipe.send(("progress", share))
-
-    with suppress(EOFError, ConnectionError):
-        pipe.send("ready")
-        while True:
-            task = pipe.recv()
-            try:
-                reply = "done", task(seat, progress)
-            except (SettingsError, NoRoomError) as error:
-                reply = "raised", error
-            except Exception as error:
-                cause = f"{type(error).__name__}: {error}".splitlines()[0]
-                if isinstance(error, MemoryError) or "allocate memory" in cause:
-                    cause = f"too little memory ({cause})"
-                reply = "raised", Failure(f"The analysis stopped with {cause}")
-            pipe.send(reply)
-
-
-def _die_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-
-    def watch() -> None:
-        parent.join()
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
-    if sys.platform == "linux":
-        # The thread cannot run while a decoder hangs with the interpreter's lock; a signal can.
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-        with suppress(OSError):  # when memory runs out, take a worker and spare the scan
-            Path("/proc/self/oom_score_adj").write_text("500")

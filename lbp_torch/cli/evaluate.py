@@ -6,16 +6,12 @@ from pathlib import Path
 from lbp_torch.cli.lab_options import add_workers, require_lab, say
 from lbp_torch.cli.text import AddParser, comma_list
 from lbp_torch.core.errors import SettingsError
-from lbp_torch.core.settings import METHODS, SENSITIVITIES, Settings
+from lbp_torch.core.settings import METHODS, SENSITIVITIES
+from lbp_torch.lab.suites import detectors_for
+from lbp_torch.pipeline.options import make_settings
 from lbp_torch.report.wording import printable
 
 _METHODS = (*METHODS, "hsu", "lin")
-_FOLDERS = {
-    "removed": ("removal",),
-    "cloned": ("clone", "timeline"),
-    "retimed": ("clone", "timeline"),
-    **dict.fromkeys(("splices", "groups", "DSO-1"), ("splice",)),
-}
 
 
 def add_parser(add: AddParser) -> None:
@@ -48,27 +44,22 @@ def run(options: argparse.Namespace) -> int:
     if not options.methods or not set(options.methods) <= set(_METHODS):
         raise SettingsError(f"--methods takes some of {', '.join(_METHODS)}")
     require_lab()
-    from lbp_torch.lab.evaluate import Evaluation
+    from lbp_torch.lab.evaluate import evaluate
+    from lbp_torch.lab.evaluation import Evaluation
 
-    present = [name for name in _FOLDERS if (options.folder / name).is_dir()]
-    if any(options.folder.glob("splicing-*")):
-        present.append("DSO-1")
-    detectors = options.detectors or tuple(
-        dict.fromkeys(
-            detector for name in present or ("removed", "cloned") for detector in _FOLDERS[name]
-        )
-    )
-    record = Evaluation(
+    detectors = options.detectors or detectors_for(options.folder)
+    asked = Evaluation(
         folder=options.folder,
         out=options.out,
         methods=options.methods,
-        settings=Settings(
+        settings=make_settings(
             detectors=detectors, model=options.model, sensitivity=options.sensitivity
         ),
         device=options.device,
         workers=options.workers,
         say=say,
-    ).run()
+    )
+    record = evaluate(asked)
     from lbp_torch.cli.figures import print_figures
 
     print_figures(record)

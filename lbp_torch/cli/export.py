@@ -4,11 +4,13 @@ import argparse
 import os
 from pathlib import Path
 
-from lbp_torch.archive.output import EXPORT_NAME
-from lbp_torch.archive.store import Listed, Store, open_store
+from lbp_torch.archive.store.opening import read_store
+from lbp_torch.archive.store.results import Store
+from lbp_torch.archive.store.rows import Listed
 from lbp_torch.cli.text import AddParser, comma_list
 from lbp_torch.core.errors import SettingsError
 from lbp_torch.core.results import Verdict
+from lbp_torch.report.layout import EXPORT_NAME
 from lbp_torch.report.wording import printable
 
 _FORMATS = ("overlay", "masks", "coco")
@@ -34,18 +36,17 @@ def add_parser(add: AddParser) -> None:
 def run(options: argparse.Namespace) -> int:
     if not options.format or not set(options.format) <= set(_FORMATS):
         raise SettingsError(f"--format takes some of {', '.join(_FORMATS)}")
-    target, incomplete = options.to or options.out / EXPORT_NAME, 0
-    with open_store(options.out) as store:
+    with read_store(options.out) as store:
+        store.check_records()
         files = _chosen(store, options.files)
-        from lbp_torch.report.export import export_file, folder_name
+    from lbp_torch.report.export import Export
 
-        for file in files:
-            problem = export_file(store, file, target, options.format)
-            incomplete += problem is not None
-            line = f"{file.path}: {target / folder_name(file)}" + (
-                f"; {problem}" if problem else ""
-            )
-            print(printable(line), flush=True)
+    target, incomplete = options.to or options.out / EXPORT_NAME, 0
+    for export in [Export(file, target, options.format) for file in files]:
+        problem = export.write()
+        incomplete += problem is not None
+        line = f"{export.file.path}: {export.path}" + (f"; {problem}" if problem else "")
+        print(printable(line), flush=True)
     print(
         f"Exported {len(files)} file(s)" if files else "No file is suspect; name one to export it"
     )
@@ -54,7 +55,7 @@ def run(options: argparse.Namespace) -> int:
 
 def _chosen(store: Store, names: list[Path]) -> list[Listed]:
     if not names:
-        return [file for file in store.listed() if file.record["verdict"] == Verdict.SUSPECT]
+        return [file for file in store.listed() if file.result.verdict == Verdict.SUSPECT]
     chosen: dict[Path, Listed] = {}
     for file in store.listed():
         for name in names:
@@ -68,6 +69,6 @@ def _chosen(store: Store, names: list[Path]) -> list[Listed]:
             raise SettingsError(
                 f"{name} is not among the scan's files; name it as results.jsonl does"
             )
-        if not chosen[name].record["frames"]:
+        if not chosen[name].result.frames:
             raise SettingsError(f"{name} was not examined, so there is nothing to export")
     return list(chosen.values())

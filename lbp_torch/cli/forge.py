@@ -9,7 +9,7 @@ from pathlib import Path
 from lbp_torch.cli.lab_options import add_workers, require_lab, say
 from lbp_torch.cli.text import AddParser, comma_list, positive_int, whole_number
 from lbp_torch.core.errors import SettingsError
-from lbp_torch.core.settings import EDIT_NAMES, FILL_NAMES, LOOKALIKE_NAMES
+from lbp_torch.lab.choices import EDIT_NAMES, FILL_NAMES, LOOKALIKE_NAMES
 from lbp_torch.report.wording import printable
 
 
@@ -112,10 +112,9 @@ def _forge_videos(options: argparse.Namespace) -> int:
     from lbp_torch.archive.discovery import media_in
     from lbp_torch.detectors.removal.model import load_model
     from lbp_torch.lab.dataset import scene_of
-    from lbp_torch.lab.forge import Order, forge_source
+    from lbp_torch.lab.forge import Order, forge_videos
     from lbp_torch.lab.regions import read_silhouettes
     from lbp_torch.lab.video import Encoding
-    from lbp_torch.lab.workers import run_jobs
     from lbp_torch.runtime.devices import pick_device
 
     sources = media_in(options.paths)
@@ -132,7 +131,6 @@ def _forge_videos(options: argparse.Namespace) -> int:
     encodings = [Encoding(crf=crf) for crf in options.crf]
     encodings += [Encoding(kilobits=rate) for rate in options.bitrate]
     order = Order(
-        out=options.out,
         fills=options.fill or (() if options.edit or options.lookalike else FILL_NAMES),
         edits=options.edit,
         lookalikes=options.lookalike,
@@ -148,7 +146,7 @@ def _forge_videos(options: argparse.Namespace) -> int:
         silhouettes=read_silhouettes(options.silhouettes) if options.silhouettes else (),
     )
     made = skipped = 0
-    outcomes = run_jobs(partial(forge_source, order), sources, options.workers)
+    outcomes = forge_videos(order, sources, options.out, workers=options.workers)
     for done, (source, outcome) in enumerate(zip(sources, outcomes, strict=True), 1):
         line = f"{done}/{len(sources)} sources: {source}"
         if isinstance(outcome, str):

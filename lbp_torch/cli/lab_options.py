@@ -11,11 +11,11 @@ from lbp_torch.report.wording import printable
 
 _LAB_MODULES = ("cv2", "matplotlib", "sklearn")
 # Each worker holds whole clips in memory.
-_MOST_DEFAULT_WORKERS = 4
+_MAX_DEFAULT_WORKERS = 4
 
 
 def add_workers(parser: argparse.ArgumentParser) -> None:
-    default = min(os.cpu_count() or 1, _MOST_DEFAULT_WORKERS)
+    default = min(os.cpu_count() or 1, _MAX_DEFAULT_WORKERS)
     parser.add_argument(
         "--workers", type=positive_int, default=default, metavar="N", help=f"default: {default}"
     )

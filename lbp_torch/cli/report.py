@@ -4,12 +4,12 @@ import argparse
 from functools import partial
 from pathlib import Path
 
-from lbp_torch.archive.output import write_results
+from lbp_torch.archive.outputs.tables import write_tables
 from lbp_torch.archive.pool import Pool
-from lbp_torch.archive.store import open_store
 from lbp_torch.archive.worker import local_workers
 from lbp_torch.cli.text import AddParser, positive_int, whole_number
 from lbp_torch.report.build import OTHER_PAGES, build_report
+from lbp_torch.report.folders import holding_scan
 from lbp_torch.report.wording import printable
 
 
@@ -30,8 +30,9 @@ def add_parser(add: AddParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    with open_store(options.out) as store, Pool(partial(local_workers, options.workers)) as pool:
-        write_results(store)
+    workers = partial(local_workers, options.workers)
+    with holding_scan(options.out) as (out, store), Pool(workers) as pool:
+        write_tables(store, out)
         index = build_report(store, pool, other_pages=options.pages)
     print(f"Report: {printable(str(index))}")
     return 0

@@ -1,38 +1,26 @@
 """``lbp-torch scan``."""
 
 import argparse
-import importlib.util
+import os
 import sys
-from collections.abc import Sequence
-from contextlib import nullcontext
-from functools import partial
-from itertools import chain
+from dataclasses import fields
 from pathlib import Path
 
-from lbp_torch.archive.discovery import Walker, read_file_list
-from lbp_torch.archive.output import own_paths, totals_of, write_results
-from lbp_torch.archive.pool import Pool, Seat
-from lbp_torch.archive.resources import NVDEC_STREAMS
-from lbp_torch.archive.scanner import Scanner
-from lbp_torch.archive.store import open_store
-from lbp_torch.archive.tasks import Setup
-from lbp_torch.archive.worker import STALL_SECONDS, local_workers
-from lbp_torch.cli.display import ScanDisplay, print_summary
-from lbp_torch.cli.faces import given_faces
-from lbp_torch.cli.text import AddParser, comma_list, positive_int
+from lbp_torch.api.faces import faces_by_file
+from lbp_torch.api.scanning import ScanRequest, run_scan
+from lbp_torch.archive.file_list import read_file_list
+from lbp_torch.archive.store.opening import read_store
+from lbp_torch.archive.worker import STALL_SECONDS
+from lbp_torch.cli.display import ScanDisplay
+from lbp_torch.cli.summary import print_summary
+from lbp_torch.cli.text import AddParser, comma_list, positive_int, time_seconds, words
 from lbp_torch.core.errors import SettingsError
-from lbp_torch.core.results import Verdict
-from lbp_torch.core.settings import (
-    DECODERS,
-    DETECTORS,
-    METHODS,
-    SENSITIVITIES,
-    PaperSettings,
-    Settings,
-    check_device,
-)
-from lbp_torch.pipeline.provenance import provenance_of, recipe_of
-from lbp_torch.report.build import build_report
+from lbp_torch.core.results import Box, Verdict
+from lbp_torch.core.settings import DECODERS, METHODS, SENSITIVITIES, face_boxes
+from lbp_torch.detectors.registry import OPTION_GROUPS, SPECS
+from lbp_torch.pipeline.options import SHARED_OPTIONS, make_settings
+from lbp_torch.report.command import flag
+from lbp_torch.runtime.limits import NVDEC_STREAMS
 
 _STANDARD_INPUT = Path("-")
 _EXIT_CODES = (
@@ -44,7 +32,7 @@ _EXIT_CODES = (
 def add_parser(add: AddParser) -> None:
     summary = "Scan videos and photos for removed objects, copies and spliced-in people."
     parser = add("scan", help=summary, description=summary, epilog=_EXIT_CODES)
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=run, resumes=True)
     option = parser.add_argument
     option(
         "paths",
@@ -55,13 +43,7 @@ def add_parser(add: AddParser) -> None:
     )
     option("--out", type=Path, default="lbp-scan", metavar="DIR", help="default: %(default)s")
     option("--method", choices=METHODS, default=METHODS[0], help="default: %(default)s")
-    option(
-        "--detectors",
-        type=comma_list,
-        default=DETECTORS,
-        metavar="LIST",
-        help=f"default: {','.join(DETECTORS)}",
-    )
+    option("--detectors", type=comma_list, metavar="LIST", help=f"default: {','.join(SPECS)}")
     option("--device", default="auto", help="auto (the default), cpu, cuda or cuda:N")
     option(
         "--decoder",
@@ -82,12 +64,29 @@ def add_parser(add: AddParser) -> None:
     )
     option(
         "--face",
+        type=words,
         action="append",
         metavar="X,Y,W,H",
         help="a box in the one file scanned; repeat it",
     )
+    _add_part_options(parser)
+    _add_archive_options(parser)
+    _add_detector_options(parser)
 
+
+def _add_part_options(parser: argparse.ArgumentParser) -> None:
+    option = parser.add_argument_group("part of each file").add_argument
+    for name, meaning in (("start_seconds", "start"), ("end_seconds", "stop")):
+        text = f"{meaning} at this time, in seconds or as H:MM:SS"
+        option(flag(name), dest=name, type=time_seconds, metavar="TIME", help=text)
+    option("--region", type=words, metavar="X,Y,W,H", help="judge only this part of the picture")
+
+
+def _add_archive_options(parser: argparse.ArgumentParser) -> None:
     option = parser.add_argument_group("archives").add_argument
+    option(
+        "--verify", action="store_true", help="hash every file again, whatever its size and dates"
+    )
     for name, meaning in (("include", "scan only"), ("exclude", "leave out")):
         text = f"{meaning} files and folders that match; may be repeated"
         option(f"--{name}", action="append", default=[], metavar="GLOB", help=text)
@@ -118,99 +117,59 @@ def add_parser(add: AddParser) -> None:
         help="fail a file after this long with no progress; default: %(default)s",
     )
 
-    paper, option = PaperSettings(), parser.add_argument_group("--method paper").add_argument
-    for name, meaning in (
-        ("t1", "flag a block with at most N unchanged S-LBP codes"),
-        ("t2", "flag a block with at least N unchanged S-LBP codes"),
-        ("t3", "a block with over N unchanged T-LBP codes is smooth"),
-        ("search_radius", "follow camera motion of up to N pixels a frame"),
-    ):
-        flag, text = "--" + name.replace("_", "-"), f"{meaning}; default: %(default)s"
-        option(flag, type=int, default=getattr(paper, name), metavar="N", help=text)
-    option("--full-search", action="store_true", help="align on every block, not on a sample")
+
+def _add_detector_options(parser: argparse.ArgumentParser) -> None:
+    for group in OPTION_GROUPS.values():
+        option = parser.add_argument_group(group.title).add_argument
+        for field in fields(group.kind):
+            name, default, text = flag(field.name), field.default, field.metadata["help"]
+            if default is False:
+                option(name, action="store_true", help=text)
+            else:
+                text += "; default: %(default)s"
+                option(name, type=type(default), default=default, metavar="N", help=text)
 
 
 def run(options: argparse.Namespace) -> int:
-    settings = _checked_settings(options)
-    faces, recipe = given_faces(options), recipe_of(provenance_of(settings))
-    setup = Setup(
-        settings=settings,
-        device=options.device,
-        recipe=recipe,
-        may_decline=options.workers is None,
-        nvdec_streams=options.nvdec_streams,
-    )
-    walker = Walker(include=options.include, exclude=options.exclude, skip=own_paths(options.out))
-    named = [path for path in options.paths if path != _STANDARD_INPUT]
-    files = walker.walk(named)
-    if _STANDARD_INPUT in options.paths:
-        listed = read_file_list(sys.stdin.buffer, null=options.null)
-        files = chain(files, walker.walk(listed, named=False))
-    request = [[str(p.absolute()) for p in options.paths], options.include, options.exclude, recipe]
-
-    with open_store(options.out, create=True) as store, Pool(partial(_seats, options)) as pool:
-        display = ScanDisplay()
-        scanner = Scanner(store, pool, setup, faces, display)
-        try:
-            with display.bar:
-                scanner.run(files, request)
-        except KeyboardInterrupt:
-            pool.close()
-            write_results(store)
-            raise SettingsError(
-                "interrupted. What was done is kept: run the same command again to resume"
-            ) from None
-        write_results(store)
-        # With Ray, the pictures are drawn here: the output folder need not be shared.
-        with Pool(partial(local_workers, None)) if options.ray else nullcontext(pool) as painters:
-            build_report(store, painters, only_if_changed=True)
-        print_summary(store, scanner.tally, settings, display.fallbacks)
-        totals = totals_of(store)
-    if any(count for status, count in totals["status"].items() if status.is_fault):
+    request, display = _request(options), ScanDisplay()
+    with display.bar:
+        tally = run_scan(request, display)
+    with read_store(request.out) as store:
+        totals = store.totals()
+        print_summary(store, totals, tally, request.settings, display.fallbacks)
+    if any(count for status, count in totals.status.items() if status.is_fault):
         return 3
-    return 1 if totals["verdict"][Verdict.SUSPECT] else 0
+    return 1 if totals.verdict[Verdict.SUSPECT] else 0
 
 
-def _checked_settings(options: argparse.Namespace) -> Settings:
-    for path in options.paths:
-        if path != _STANDARD_INPUT and not path.exists():
-            raise SettingsError(f"no such file or folder: {path}")
-    if options.out.exists() and not options.out.is_dir():
-        raise SettingsError(f"--out must be a folder, but {options.out} is a file")
-    check_device(options.device)
-    if options.nvdec_streams != NVDEC_STREAMS and options.decoder != "nvdec":
-        raise SettingsError("--nvdec-streams needs --decoder nvdec")
-    if options.ray and importlib.util.find_spec("ray") is None:
-        raise SettingsError("--ray needs the ray extra; in a clone: pip install '.[ray]'")
-    # Workers on other machines have other working folders.
-    model, mask = (
-        name and str(Path(name).absolute()) for name in (options.model, options.ignore_mask)
-    )
-    return Settings(
-        method=options.method,
-        detectors=tuple(sorted(options.detectors, key=lambda name: (*DETECTORS, name).index(name))),
-        decoder=options.decoder,
-        sensitivity=options.sensitivity,
-        model=model,
-        ignore_mask=mask,
-        paper=PaperSettings(
-            t1=options.t1,
-            t2=options.t2,
-            t3=options.t3,
-            search_radius=options.search_radius,
-            full_search=options.full_search,
-        ),
-    )
-
-
-def _seats(options: argparse.Namespace) -> Sequence[Seat]:
-    if not options.ray:
-        return local_workers(options.workers, options.stall_seconds)
-    from lbp_torch.archive.ray_cluster import Cluster
-
-    return Cluster(
-        options.ray,
-        workers=options.workers,
+def _request(options: argparse.Namespace) -> ScanRequest:
+    given = vars(options)
+    own = {
+        keyword: {field.name: given[field.name] for field in fields(group.kind)}
+        for keyword, group in OPTION_GROUPS.items()
+    }
+    has_list = _STANDARD_INPUT in options.paths
+    return ScanRequest(
+        paths=[path for path in options.paths if path != _STANDARD_INPUT],
+        listed=read_file_list(sys.stdin.buffer, null=options.null) if has_list else None,
+        out=options.out,
+        settings=make_settings(**{name: given[name] for name in SHARED_OPTIONS}, **own),
+        faces=_faces(options),
+        include=options.include,
+        exclude=options.exclude,
+        verify=options.verify,
         device=options.device,
+        workers=options.workers,
+        nvdec_streams=options.nvdec_streams,
+        ray=options.ray,
         stall_seconds=options.stall_seconds,
-    ).seats()
+    )
+
+
+def _faces(options: argparse.Namespace) -> dict[str, tuple[Box, ...]]:
+    faces = faces_by_file(options.faces) if options.faces else {}
+    if options.face:
+        if len(options.paths) > 1 or not options.paths[0].is_file():
+            raise SettingsError("--face is for one file; for several, give --faces")
+        faces[os.path.realpath(options.paths[0])] = face_boxes(options.face)
+    return faces

@@ -1,13 +1,15 @@
 """``lbp-torch train``."""
 
 import argparse
-import shutil
+from contextlib import suppress
 from pathlib import Path
 
+from lbp_torch.archive.outputs.folder import OutputFolder
 from lbp_torch.cli.lab_options import add_workers, require_lab, say
 from lbp_torch.cli.text import AddParser, comma_list, positive_int, whole_number
 from lbp_torch.core.errors import SettingsError
-from lbp_torch.core.settings import TrainingSettings
+from lbp_torch.detectors.model_paths import model_files
+from lbp_torch.lab.choices import TrainingSettings
 from lbp_torch.report.wording import printable
 
 _WORK_FOLDER = "removal-training.partial"
@@ -66,29 +68,33 @@ def run(options: argparse.Namespace) -> int:
     if not detectors or not set(detectors) <= {"removal", "splice"}:
         raise SettingsError("--detectors takes removal, splice or both; the others have no model")
     require_lab()
-    if "splice" in detectors:
-        _train_splice(options)
-    if "removal" in detectors:
-        _train_removal(options)
+    out = OutputFolder(options.out)
+    names = [path.name for name in detectors for path in model_files(options.out, name)]
+    out.check(names + ["splice-roc.png"] * ("splice" in detectors))
+    with out:
+        for name, train in (("splice", _train_splice), ("removal", _train_removal)):
+            if name in detectors:
+                train(options, out)
     return 0
 
 
-def _train_splice(options: argparse.Namespace) -> None:
+def _train_splice(options: argparse.Namespace, out: OutputFolder) -> None:
     from lbp_torch.lab.splices.train import train_splice
 
-    model = train_splice(
-        options.folder,
-        options.out,
-        seed=options.seed,
-        test_sources=options.test_source,
-        workers=options.workers,
-        say=say,
-    )
+    with out.staging() as staged:
+        model = train_splice(
+            options.folder,
+            staged,
+            seed=options.seed,
+            test_sources=options.test_source,
+            workers=options.workers,
+            say=say,
+        )
     areas = ", ".join(f"{n} {auc:.2f}" for n, auc in model.training["cross_validated_auc"].items())
     print(f"Wrote the splice model to {printable(str(options.out))}. Five-fold AUC: {areas}")
 
 
-def _train_removal(options: argparse.Namespace) -> None:
+def _train_removal(options: argparse.Namespace, out: OutputFolder) -> None:
     from lbp_torch.lab.removal.train import train
 
     settings = TrainingSettings(
@@ -98,17 +104,16 @@ def _train_removal(options: argparse.Namespace) -> None:
         same_scene=tuple(map(tuple, options.same_scene)),
     )
     work = options.work or options.out / _WORK_FOLDER
-    model = train(
-        options.folder,
-        options.out,
-        settings,
-        work=work,
-        device=options.device,
-        workers=options.workers,
-        say=say,
+    model, written = train(
+        options.folder, settings, work=work, device=options.device, workers=options.workers, say=say
     )
+    with out.staging() as staged:
+        model.save(staged)
     if options.work is None:
-        shutil.rmtree(work)
+        for path in written:
+            path.unlink(missing_ok=True)
+        with suppress(OSError):  # it holds something else too
+            work.rmdir()
     print(
         f"Wrote the removal model to {printable(str(options.out))}. {len(model.test_scenes)} "
         "scenes were left unseen: measure it on them with forge --unseen and evaluate."

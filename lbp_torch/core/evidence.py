@@ -1,14 +1,14 @@
 """What detectors hand back for a report to draw. Its size does not grow with a video's length."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import numpy as np
 
 MAP_SIDE = 480
-_MOST_BINS = 512
+_MAX_BINS = 512
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,9 +25,12 @@ class ScoreTrack:
 
     step: int = 1
     peaks: list[float | None] = field(default_factory=list)
+    origin: int = 0
+    """The frame at which the first bin starts."""
 
     def add(self, first_frame: int, last_frame: int, value: float) -> None:
-        while last_frame >= self.step * _MOST_BINS:
+        first_frame, last_frame = first_frame - self.origin, last_frame - self.origin
+        while last_frame >= self.step * _MAX_BINS:
             pairs = (self.peaks[index : index + 2] for index in range(0, len(self.peaks), 2))
             self.peaks = [max((p for p in pair if p is not None), default=None) for pair in pairs]
             self.step *= 2
@@ -37,7 +40,7 @@ class ScoreTrack:
             self.peaks[index] = value if known is None else max(known, value)
 
     def mapped(self, convert: Callable[[float], float]) -> "ScoreTrack":
-        return ScoreTrack(self.step, [None if p is None else convert(p) for p in self.peaks])
+        return replace(self, peaks=[None if p is None else convert(p) for p in self.peaks])
 
     @property
     def peak(self) -> float:

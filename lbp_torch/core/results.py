@@ -1,12 +1,10 @@
 """What an analysis found, and the words it is said in."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NotRequired, Protocol, TypedDict
 
+from lbp_torch.core.codec import from_json, to_json
 from lbp_torch.core.evidence import EvidenceMap, ScoreTrack
 
 if TYPE_CHECKING:
@@ -53,6 +51,7 @@ class Finding:
     end_seconds: float
     box: Box
     explanation: str
+    stream: int | None = None
     source_start_frame: int | None = None
     source_end_frame: int | None = None
     source_start_seconds: float | None = None
@@ -82,9 +81,10 @@ class Note:
     text: str
     sound: str | None = None
     missing_seconds: float | None = None
+    stream: int | None = None
 
     @classmethod
-    def at(cls, frame: int, seconds: float, *, kind: str, text: str) -> Note:
+    def at(cls, frame: int, seconds: float, *, kind: str, text: str) -> "Note":
         return cls(
             kind=kind,
             start_frame=frame,
@@ -104,11 +104,44 @@ class DetectorResult:
 
 
 class MaskSource(Protocol):
-    def mask(self, frame: int) -> Tensor | None:
+    def mask(self, frame: int) -> "Tensor | None":
         """Return the displayed pixels flagged in a frame, or None if this source has none."""
 
     def to_dict(self) -> dict[str, Any]:
         """Return it in JSON's types, for the store."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stream:
+    """One of a file's video streams."""
+
+    index: int
+    """In the container."""
+    main: bool = False
+    examined: bool
+    reason: str | None = None
+    """Why it was not."""
+    codec: str | None = None
+    width: int = 0
+    height: int = 0
+    frames: int = 0
+    start_frame: int = 0
+    start_seconds: float = 0.0
+    duration_seconds: float = 0.0
+
+
+class Provenance(TypedDict):
+    """How a result was made. A mapping, because users index it."""
+
+    version: str
+    code_sha256: NotRequired[str]
+    settings: dict[str, Any]
+    models: dict[str, str]
+    decoder: str
+    device: NotRequired[str]
+    ignore_mask_sha256: NotRequired[str | None]
+    faces: NotRequired[list[list[int]]]
+    fallback: NotRequired[str]
 
 
 @dataclass(kw_only=True)
@@ -126,47 +159,80 @@ class Result:
     width: int = 0
     height: int = 0
     duration_seconds: float = 0.0
+    start_frame: int = 0
+    start_seconds: float = 0.0
+    streams: list[Stream] = field(default_factory=list)
     facts: dict[str, Any] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
     detectors: dict[str, DetectorResult] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
-    provenance: dict[str, Any] = field(default_factory=dict)
+    provenance: Provenance = field(default_factory=dict)  # type: ignore[assignment]
     masks: dict[str, list[MaskSource]] = field(default_factory=dict, repr=False, compare=False)
     scores: dict[str, ScoreTrack] = field(default_factory=dict, repr=False, compare=False)
+    """Both by detector; for a stream other than the main one, as ``INDEX/DETECTOR``."""
 
-    def mask(self, frame: int) -> Tensor:
+    @property
+    def frame_numbers(self) -> range:
+        return range(self.start_frame, self.start_frame + self.frames)
+
+    @property
+    def examined_seconds(self) -> float:
+        return sum(own.duration_seconds - own.start_seconds for own in self._parts)
+
+    @property
+    def other_streams(self) -> list[int]:
+        """The indices of the streams that were examined besides the main one."""
+        return [stream.index for stream in self.streams if stream.examined and not stream.main]
+
+    @property
+    def _parts(self) -> "list[Stream] | list[Result]":
+        return self.streams or [self]
+
+    def of_stream(self, index: int | None = None) -> "Result":
+        """Return one stream's frames, findings, notes and masks; by default the main stream's."""
+        if not self.streams:
+            return self
+        known = [s for s in self.streams if s.index == index or (index is None and s.main)]
+        if not known:
+            raise IndexError(f"there is no video stream {index}")
+        stream = known[0]
+        prefix = "" if stream.main else str(stream.index)
+
+        def own(lanes: dict[str, Any]) -> dict[str, Any]:
+            parts = ((key.rpartition("/"), value) for key, value in lanes.items())
+            return {name: value for (where, _, name), value in parts if where == prefix}
+
+        sizes = ("frames", "width", "height", "start_frame", "start_seconds", "duration_seconds")
+        return replace(
+            self,
+            **{name: getattr(stream, name) for name in sizes},
+            streams=[replace(stream, main=True)],
+            findings=[finding for finding in self.findings if finding.stream == stream.index],
+            notes=[note for note in self.notes if note.stream == stream.index],
+            masks=own(self.masks),
+            scores=own(self.scores),
+        )
+
+    def mask(self, frame: int, stream: int | None = None) -> "Tensor":
         """Return a ``(height, width)`` bool tensor, on the CPU, of what was flagged in a frame."""
         import torch
 
-        if not 0 <= frame < self.frames:
-            raise IndexError(f"there is no frame {frame}: {self.frames} were decoded")
-        flagged = torch.zeros(self.height, self.width, dtype=torch.bool)
-        for source in (source for own in self.masks.values() for source in own):
+        own = self.of_stream(stream)
+        if not own.start_frame <= frame < own.start_frame + own.frames:
+            raise IndexError(
+                f"there is no frame {frame}: {own.frames} were decoded, from {own.start_frame} on"
+            )
+        flagged = torch.zeros(own.height, own.width, dtype=torch.bool)
+        for source in (source for sources in own.masks.values() for source in sources):
             if (part := source.mask(frame)) is not None:
                 flagged |= part
         return flagged
 
     def to_dict(self) -> dict[str, Any]:
         """Return the record as ``results.jsonl`` holds it."""
-        return {"schema": SCHEMA, **_plain(self)}
+        return {"schema": SCHEMA, **to_json(self, keep_unset=True)}
 
-
-def _plain(value: Any) -> Any:
-    """Turn into JSON's types, without the evidence and the optional fields that are not set."""
-    if is_dataclass(value):
-        return {
-            f.name: _plain(getattr(value, f.name))
-            for f in fields(value)
-            if f.compare and (getattr(value, f.name) is not None or isinstance(value, Result))
-        }
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
-
-
-def file_verdict(verdicts: Iterable[Verdict]) -> Verdict:
-    """Combine the detectors' verdicts into the file's."""
-    given = set(verdicts) - {Verdict.NOT_APPLICABLE}
-    if Verdict.SUSPECT in given:
-        return Verdict.SUSPECT
-    return Verdict.NO_EVIDENCE if given == {Verdict.NO_EVIDENCE} else Verdict.INCONCLUSIVE
+    @classmethod
+    def from_dict(cls, record: dict[str, Any]) -> "Result":
+        """Read a record of ``results.jsonl``, of this or an earlier release. It has no masks."""
+        return from_json(cls, record)

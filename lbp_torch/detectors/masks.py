@@ -3,7 +3,6 @@
 import base64
 import zlib
 from bisect import bisect_right
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -12,6 +11,7 @@ import torch
 from torch import Tensor
 
 from lbp_torch import ops
+from lbp_torch.core.boxes import intersection
 from lbp_torch.core.evidence import MAP_SIDE, EvidenceMap
 from lbp_torch.core.results import Box
 from lbp_torch.media.geometry import Geometry
@@ -110,12 +110,6 @@ def bounding_box(x: np.ndarray, y: np.ndarray, cell_size: int, geometry: Geometr
     )
 
 
-def enclosing_box(boxes: Sequence[Box]) -> Box:
-    x, y = (min(box[i] for box in boxes) for i in (0, 1))
-    right, bottom = (max(box[i] + box[i + 2] for box in boxes) for i in (0, 1))
-    return x, y, right - x, bottom - y
-
-
 def evidence_map(shares: Tensor, frame: int, cell_size: int, geometry: Geometry) -> EvidenceMap:
     """Lay ``(rows, columns)`` values from 0 to 1 over the picture as displayed, at a small size."""
     shrink = max(1, max(geometry.width, geometry.height) / MAP_SIDE)
@@ -134,9 +128,9 @@ def evidence_map(shares: Tensor, frame: int, cell_size: int, geometry: Geometry)
     return EvidenceMap(frame=frame, values=small.to_display(values).numpy())
 
 
-def ignored_cells(ignore: Tensor, geometry: Geometry, shifts: Tensor, cell_size: int) -> Tensor:
-    """Mark the cells that touch an ignore mask, in frames aligned by ``(T, 2)`` shifts."""
-    stored = geometry.to_stored(ignore).byte()
+def touched_cells(mask: Tensor, geometry: Geometry, shifts: Tensor, cell_size: int) -> Tensor:
+    """Mark the cells that touch a displayed mask, in frames aligned by ``(T, 2)`` shifts."""
+    stored = geometry.to_stored(mask).byte()
     distinct, which = shifts.unique(dim=0, return_inverse=True)
     clear = torch.zeros_like(stored)[None]
     touched = [
@@ -145,3 +139,11 @@ def ignored_cells(ignore: Tensor, geometry: Geometry, shifts: Tensor, cell_size:
         for shift in distinct
     ]
     return torch.cat(touched)[which]
+
+
+def region_cells(region: Box, geometry: Geometry, shifts: Tensor, cell_size: int) -> Tensor:
+    """Mark the cells that touch a displayed box."""
+    x, y, width, height = intersection(region, (0, 0, geometry.width, geometry.height))
+    mask = torch.zeros(geometry.height, geometry.width, dtype=torch.bool)
+    mask[y : y + height, x : x + width] = True
+    return touched_cells(mask, geometry, shifts, cell_size)

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from lbp_torch.core.errors import SettingsError
 from lbp_torch.core.settings import Settings
+from lbp_torch.detectors.registry import SPECS, chosen
 
-MODEL_NAMES = ("removal", "splice")
+MODEL_NAMES = tuple(name for name, spec in SPECS.items() if spec.model_methods)
 
 
 def model_files(folder: Path, name: str) -> tuple[Path, Path]:
@@ -17,16 +18,15 @@ def model_folder(given: Path | str | None, name: str) -> Path:
     if given is not None:
         there = [n for n in MODEL_NAMES if any(p.exists() for p in model_files(Path(given), n))]
         if not there:
-            raise SettingsError(f"{given} holds no usable model: no removal.json or splice.json")
+            wanted = " or ".join(f"{known}.json" for known in MODEL_NAMES)
+            raise SettingsError(f"{given} holds no usable model: no {wanted}")
         if name in there:
             return Path(given)
     return Path(__file__).parent / name / "trained"
 
 
 def models_used(settings: Settings) -> dict[str, Path]:
-    names = [name for name in MODEL_NAMES if name in settings.detectors]
-    if settings.method == "paper" and "removal" in names:
-        names.remove("removal")
+    names = [spec.name for spec in chosen(settings) if settings.method in spec.model_methods]
     folders = {name: model_folder(settings.model, name) for name in names}
     if settings.model is not None and Path(settings.model) not in folders.values():
         raise SettingsError(f"none of the chosen detectors would use the model in {settings.model}")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from lbp_torch.archive.discovery import media_in
-from lbp_torch.core.errors import SettingsError
+from lbp_torch.core.errors import InputError, SettingsError
 from lbp_torch.lab.video import Size
 from lbp_torch.media.geometry import stretch
 from lbp_torch.media.mask_image import read_mask
@@ -37,7 +37,7 @@ class Clip:
         paths = [path for path in folder.glob("*") if path.suffix.lower() == ".png"]
         numbered = {int(path.stem): path for path in paths if path.stem.isdecimal()}
         if 0 not in numbered or len(numbered) != max(numbered) + 1:
-            raise SettingsError(f"{folder} must hold a mask per frame: 00000.png, 00001.png...")
+            raise InputError(f"{folder} must hold a mask per frame: 00000.png, 00001.png...")
         return numbered
 
     def each_mask(self, frames: Iterable[int], size: Size) -> Iterator[np.ndarray]:
@@ -49,7 +49,7 @@ class Clip:
             elif frame in paths:
                 yield stretch(read_mask(paths[frame]), size[1], size[0]).numpy()
             else:
-                raise SettingsError(f"{self.path.parent} has no mask for frame {frame}")
+                raise InputError(f"{self.path.parent} has no mask for frame {frame}")
 
     def masks(self, frames: Iterable[int], size: Size) -> np.ndarray:
         return np.array(list(self.each_mask(frames, size)))
@@ -70,7 +70,7 @@ def read_dataset(folder: Path, forged: Sequence[str] = ("removed",)) -> list[Cli
         videos = [path for path in case.iterdir() if path.stem.lower() == "forged"]
         tool, _, rest = case.name.partition("_")
         if len(videos) != 1 or not rest:
-            raise SettingsError(f"{case} must be named TOOL_SCENE and hold one video, forged.*")
+            raise InputError(f"{case} must be named TOOL_SCENE and hold one video, forged.*")
         details = case / DETAILS_NAME
         clip = Clip(
             path=videos[0],
@@ -82,7 +82,7 @@ def read_dataset(folder: Path, forged: Sequence[str] = ("removed",)) -> list[Cli
             clip.mask_paths()
         clips.append(clip)
     if not clips:
-        raise SettingsError(f"found no video in {folder}/authentic or {folder / forged[0]}")
+        raise InputError(f"found no video in {folder}/authentic or {folder / forged[0]}")
     return clips
 
 

@@ -1,35 +1,36 @@
 """Write forged clips, their masks and their untouched twins, in the layout that evaluate reads."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+from lbp_torch.archive.outputs.folder import OutputFolder
 from lbp_torch.core.errors import MediaError
 from lbp_torch.core.results import MIN_VIDEO_FRAMES
 from lbp_torch.lab.camera import is_still
-from lbp_torch.lab.copies.edits import EDITS, LEAST_FRAMES, Edited
+from lbp_torch.lab.copies.edits import EDITS, MIN_FRAMES, Edited
 from lbp_torch.lab.copies.lookalikes import write_lookalike
 from lbp_torch.lab.dataset import DETAILS_NAME, VARIANT_MARK, scene_of
 from lbp_torch.lab.regions import moving_region
 from lbp_torch.lab.removal.remove import keep_part, remove
 from lbp_torch.lab.video import Encoding, Size, read_clip, write_clip
-from lbp_torch.lab.workers import generator_for
+from lbp_torch.lab.workers import generator_for, run_jobs
 
 _AREA = (0.03, 0.10)
 _SPEED = (0.002, 0.01)
-_LEAST_SIDE = 64
+_MIN_SIDE = 64
 
 
 @dataclass(frozen=True, kw_only=True)
 class Order:
     """What to make from each source."""
 
-    out: Path
     fills: Sequence[str]
     encodings: Sequence[Encoding]
     edits: Sequence[str] = ()
@@ -45,31 +46,67 @@ class Order:
     silhouettes: Sequence[Sequence[np.ndarray]] = ()
 
 
-def forge_source(order: Order, source: Path) -> int | str:
-    """Make all that is ordered from one video. Returns the count, or why it is unusable."""
+def forge_videos(
+    order: Order, sources: Sequence[Path], out: Path, *, workers: int
+) -> Iterator[int | str]:
+    """Yield, for each source, how many forgeries it gave or why it is unusable."""
+    folder, planned = OutputFolder(out), [list(_planned(order, source, out)) for source in sources]
+    folder.check(name for names in planned for name in names)
+    with folder, folder.scratch() as scratch:
+        jobs = [(source, scratch / str(number)) for number, source in enumerate(sources)]
+        outcomes = run_jobs(partial(_forge_source, order), jobs, workers)
+        for (_, staged), names, outcome in zip(jobs, planned, outcomes, strict=True):
+            if staged.exists():
+                surplus = [name for name in names if not (staged / name).exists()]
+                folder.publish(staged, footage=True)
+                folder.remove(surplus)  # the masks of a longer clip
+            yield outcome
+
+
+def _planned(order: Order, source: Path, out: Path) -> Iterator[str]:
+    """Name what a source may write. Every mask that is already there would be read with it."""
+    scene = scene_of(source)
+    for encoding in order.encodings:
+        yield from (_untouched(scene, encoding, one) for one in (None, *order.lookalikes))
+        cases = [_case("removed", fill, scene, encoding) for fill in order.fills]
+        cases += [_case(f, e, scene, encoding) for e in order.edits for f in ("cloned", "retimed")]
+        for case in cases:
+            yield from (f"{case}/{name}" for name in ("forged.mp4", DETAILS_NAME))
+            masks = (out / case / "masks").glob("[0-9]" * 5 + ".png")
+            yield from (f"{case}/masks/{mask.name}" for mask in masks)
+
+
+def _untouched(scene: str, encoding: Encoding, lookalike: str | None = None) -> str:
+    return f"authentic/{VARIANT_MARK.join(filter(None, (scene, encoding.label, lookalike)))}.mp4"
+
+
+def _case(folder: str, tool: str, scene: str, encoding: Encoding) -> str:
+    return f"{folder}/{tool}_{scene}{VARIANT_MARK}{encoding.label}"
+
+
+def _forge_source(order: Order, job: tuple[Path, Path]) -> int | str:
+    source, out = job
     try:
         frames, rate = read_clip(source, start=order.start, limit=order.frames, size=order.size)
     except MediaError as error:
         return str(error)
-    least = LEAST_FRAMES if order.edits or order.lookalikes else MIN_VIDEO_FRAMES
-    if len(frames) < least or min(frames.shape[1:3]) < _LEAST_SIDE:
-        return f"It needs {least} undamaged frames, at least {_LEAST_SIDE} pixels a side."
+    least = MIN_FRAMES if order.edits or order.lookalikes else MIN_VIDEO_FRAMES
+    if len(frames) < least or min(frames.shape[1:3]) < _MIN_SIDE:
+        return f"It needs {least} undamaged frames, at least {_MIN_SIDE} pixels a side."
     rate, scene = Fraction(order.rate or rate), scene_of(source)
     camera = "still" if is_still(frames) else "moving"
     if order.camera not in (None, camera):
         return 0
-    untouched = order.out / "authentic"
     for encoding in order.encodings:
-        name = f"{scene}{VARIANT_MARK}{encoding.label}"
-        write_clip(untouched / f"{name}.mp4", frames, encoding, rate)
+        write_clip(out / _untouched(scene, encoding), frames, encoding, rate)
         for lookalike in order.lookalikes:
-            path = untouched / f"{name}{VARIANT_MARK}{lookalike}.mp4"
+            path = out / _untouched(scene, encoding, lookalike)
             rng = generator_for(order.seed, scene, lookalike)
             write_lookalike(lookalike, path, frames, encoding, rate, rng)
 
     def write(folder: str, tool: str, made: Edited) -> None:
         for encoding in order.encodings:
-            case = order.out / folder / f"{tool}_{scene}{VARIANT_MARK}{encoding.label}"
+            case = out / _case(folder, tool, scene, encoding)
             write_clip(case / "forged.mp4", made.frames, encoding, rate)
             if made.masks is not None:
                 write_masks(case / "masks", made.masks)
@@ -101,7 +138,5 @@ def forge_source(order: Order, source: Path) -> int | str:
 
 def write_masks(folder: Path, masks: np.ndarray) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for stale in folder.glob("[0-9]" * 5 + ".png"):
-        stale.unlink()
     for index, mask in enumerate(masks):
         Image.fromarray(mask).save(folder / f"{index:05}.png", compress_level=1)

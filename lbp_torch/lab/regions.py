@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from lbp_torch.core.errors import SettingsError
+from lbp_torch.core.errors import InputError
 from lbp_torch.media.mask_image import read_mask
 
 _CANVAS = 128
@@ -33,7 +33,7 @@ def read_silhouettes(folder: Path) -> list[list[np.ndarray]]:
         if frames:
             animations.append(frames)
     if not animations:
-        raise SettingsError(f"found no PNG outlines under {folder}")
+        raise InputError(f"found no PNG outlines under {folder}")
     return animations
 
 

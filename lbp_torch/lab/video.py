@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from itertools import islice
 from pathlib import Path
 
 import av
 import cv2
 import numpy as np
-import torch
 from av.video.stream import VideoStream
 
+from lbp_torch.core.spans import Span
+from lbp_torch.media.colour import colour_of
+from lbp_torch.media.geometry import Geometry
 from lbp_torch.media.pyav_reader import PyAVReader
 
 Size = tuple[int, int]
@@ -41,14 +42,16 @@ def read_clip(
 ) -> tuple[np.ndarray, Fraction]:
     """Read frames as a player shows them, at an even size, up to any damage; and their rate."""
     frames, seconds = [], []
-    for frame, picture in islice(PyAVReader(path).pictures(), start, start + limit):
+    reader = PyAVReader(path, span=Span(start, start + limit))
+    for frame, picture in reader.pictures():
         if frame.fault:
             break
         geometry = frame.geometry
         width, height = size or (geometry.width // shrink, geometry.height // shrink)
-        rgb = picture.to_ndarray(format="rgb24")
-        if geometry.transposed or geometry.mirror_x or geometry.mirror_y:
-            rgb = geometry.to_display(torch.from_numpy(rgb)).contiguous().numpy()
+        if not (geometry.transposed or geometry.mirror_x or geometry.mirror_y):
+            # The resizing below stretches wide pixels more smoothly.
+            geometry = Geometry.plain(geometry.stored_width, geometry.stored_height)
+        rgb = colour_of(picture, geometry, reader.stream.crop).contiguous().numpy()
         frames.append(resize(rgb, (width // 2 * 2, height // 2 * 2)))
         seconds.append(frame.seconds)
     span = seconds[-1] - seconds[0] if seconds else 0

@@ -60,6 +60,14 @@ class ArrayReader:
         """How many frames it yields."""
         return len(self._numbers)
 
+    def span_between(self, start_seconds: float | None, end_seconds: float | None) -> Span:
+        """The frames from ``start_seconds`` up to, but not including, ``end_seconds``."""
+        start, stop = (
+            seconds and math.ceil(round(seconds * self._rate, 6))
+            for seconds in (start_seconds, end_seconds)
+        )
+        return Span(int(start or 0), None if stop is None else int(stop))
+
     def part(self, span: Span) -> "ArrayReader":
         """Return a reader of the frames in ``span``, numbered and timed as in the whole."""
         part, numbers = copy.copy(self), self._numbers
@@ -85,6 +93,7 @@ class ArrayReader:
                 still=self.log.media == "image",
                 seconds=round(number / self._rate, 6),
                 geometry=Geometry.plain(width, height),
+                number=number,
             )
 
 

@@ -14,13 +14,12 @@ import av
 import av.logging
 from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
-from av.stream import Disposition
 from av.video.stream import VideoStream
 
 from lbp_torch.core.errors import MediaError
 from lbp_torch.core.results import Status
 from lbp_torch.media.geometry import Crop
-from lbp_torch.media.recognition import check_head, diagnose
+from lbp_torch.media.recognition import TEXT_FORMATS, check_head, diagnose
 
 _OPTIONS = {
     # Without this, a playlist named .mp4 makes FFmpeg read the files that it lists.
@@ -34,8 +33,6 @@ _LENIENT_TAGS: dict[str, Any] = (
 )
 MAX_VIDEO_PIXELS = 70_000_000
 TAG_LENGTH, _MAX_TAGS = 200, 24
-# Demuxers that draw text files as video.
-_TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf", "svg_pipe"}
 _INVALID_SIZE = re.compile(r"Picture size (\d+)x(\d+) is invalid")
 _CROP = re.compile(r"^ +Frame cropping: (\d+)/(\d+)/(\d+)/(\d+)$", re.IGNORECASE | re.MULTILINE)
 
@@ -95,7 +92,7 @@ def _check_logged_size(messages: Sequence[Message]) -> None:
 
 
 def video_streams(container: InputContainer) -> list[VideoStream]:
-    return [] if container.format.name in _TEXT_FORMATS else list(container.streams.video)
+    return [] if container.format.name in TEXT_FORMATS else list(container.streams.video)
 
 
 def codec_of(stream: VideoStream) -> str:
@@ -135,17 +132,3 @@ def facts_of(container: InputContainer, stream: VideoStream) -> dict[str, Any]:
 
 def _printable(tag: str) -> str:
     return tag.encode(errors="surrogateescape").decode(errors="replace")[:TAG_LENGTH]
-
-
-def holds_video(path: Path) -> bool:
-    """Whether FFmpeg finds pictures in a file, whatever its name."""
-    stills = Disposition.attached_pic | Disposition.timed_thumbnails
-    try:
-        with open_container(path) as container:
-            return any(
-                stream.codec_context and stream.codec_context.width > 0
-                for stream in video_streams(container)
-                if not stream.disposition & stills
-            )
-    except MediaError:
-        return False

@@ -43,11 +43,18 @@ def require_decord() -> None:
 class DecordReader:
     """decord's seeks are not exact, so a span costs it all the frames before that too."""
 
-    def __init__(self, path: Path, stream: StreamIndex | None = None, span: Span = WHOLE) -> None:
+    def __init__(
+        self,
+        path: Path,
+        stream: StreamIndex | None = None,
+        span: Span = WHOLE,
+        *,
+        side_data: bool = False,
+    ) -> None:
         import decord
 
         self._path, self._span = path, span
-        self._reference = PyAVReader(path, stream, span)
+        self._reference = PyAVReader(path, stream, span, side_data=side_data)
         self.log = self._reference.log
         self.log.decoder = f"decord {decord.__version__}"
 

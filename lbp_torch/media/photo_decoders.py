@@ -4,6 +4,7 @@ import io
 import os
 import struct
 from dataclasses import dataclass, field
+from importlib.metadata import version
 from pathlib import Path
 from typing import BinaryIO
 
@@ -150,7 +151,7 @@ def _raw(file: BinaryIO) -> Photo:
             "thumbnail was not examined. Develop it to TIFF with the camera's software, and scan "
             "that."
         ) from error
-    return Photo(image=Image.fromarray(rgb), format="RAW", decoder=f"rawpy {rawpy.__version__}")
+    return Photo(image=Image.fromarray(rgb), format="RAW", decoder=f"rawpy {version('rawpy')}")
 
 
 def _by_ffmpeg(path: Path, file: BinaryIO) -> Photo:

@@ -103,7 +103,7 @@ def is_tga(head: bytes, file_size: int) -> bool:
     pixels, depth = width * height, (bits + 7) // 8
     min_bytes = pixels * (depth + 1) // _MAX_TGA_RUN if kind & 8 else pixels * depth
     # A footer and a thumbnail may follow the pixels.
-    return min_bytes <= stored <= pixels * (depth + 1) + 65536
+    return bool(min_bytes <= stored <= pixels * (depth + 1) + 65536)
 
 
 def _is_transport_stream(head: bytes) -> bool:

@@ -1,99 +1,125 @@
 """Write ``report/`` from a store."""
 
-import hashlib
 import json
-import re
-import shutil
-from collections.abc import Collection
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
-from lbp_torch.archive.output import REPORT_NAME, replacing, totals_of
+from lbp_torch.archive.outputs.folder import OutputFolder
 from lbp_torch.archive.pool import Pool
-from lbp_torch.archive.store import Listed, Store
+from lbp_torch.archive.store.results import Store
 from lbp_torch.archive.worker import Failure
+from lbp_torch.core.codec import from_json
 from lbp_torch.core.results import Verdict
-from lbp_torch.report.illustrate import MANIFEST_NAME, Illustrate, check_sources, picture_key
+from lbp_torch.report.folders import report_folder
+from lbp_torch.report.illustrate import Illustrate, Source, check_sources
+from lbp_torch.report.layout import (
+    INDEX_NAME,
+    PICTURES_NAME,
+    STATE_NAME,
+    Drawn,
+    page_name,
+    picture_key,
+)
 
 OTHER_PAGES = 1000
-_OUR_NAMES = re.compile(r"[0-9a-f]{20}(\.html|\.partial)?")
+# A style sheet of its own, so that a scan can mark a report of any size at once.
+_OUT_OF_DATE = (
+    'main::before { content: "A later scan has begun and has not finished, so this report may be '
+    'out of date."; }\n'
+)
 
 
 def build_report(
     store: Store, pool: Pool, *, other_pages: int = OTHER_PAGES, only_if_changed: bool = False
 ) -> Path:
     """Every suspect file gets a page, and so do the ``other_pages`` that most need a look."""
-    folder = store.folder.absolute() / REPORT_NAME
-    index, pages, pictures = folder / "index.html", folder / "files", folder / "pictures"
-    if only_if_changed and store.get("reported") == store.revision and index.exists():
-        return index
-    from lbp_torch.report.pages import copy_assets, file_page, overview
+    state = [store.revision, store.get("complete")]
+    with report_folder(store.folder) as folder:
+        if not (only_if_changed and store.get("reported") == state and folder.owns(INDEX_NAME)):
+            is_whole = _write(store, pool, folder, other_pages)
+            store.put("reported", state if is_whole else None)
+        _mark(folder, current=True)
+    return folder.path.absolute() / INDEX_NAME
 
-    totals = totals_of(store)
-    urgent = store.listed(urgent=totals["verdict"][Verdict.SUSPECT] + other_pages)
-    checked = list(check_sources(urgent, pool))
-    pages.mkdir(parents=True, exist_ok=True)
-    keys = {
-        file.location: picture_key(file.record) for file, *_ in checked if file.record["findings"]
-    }
+
+def mark_report(scan: Path, *, current: bool) -> None:
+    if (folder := report_folder(scan)).owns(STATE_NAME):
+        with folder:
+            _mark(folder, current=current)
+
+
+def _mark(folder: OutputFolder, *, current: bool) -> None:
+    with folder.staging() as staged:
+        (staged / STATE_NAME).write_text("" if current else _OUT_OF_DATE)
+
+
+def _write(store: Store, pool: Pool, folder: OutputFolder, other_pages: int) -> bool:
+    """Return whether every picture could be drawn."""
+    from lbp_torch.report.pages import copy_assets, file_page, overview  # Jinja is slow to import
+
+    totals = store.totals()
+    sources = check_sources(store.urgent(totals.verdict[Verdict.SUSPECT] + other_pages), pool)
+    keys = {s.file.location: picture_key(s.file.result) for s in sources if s.file.result.findings}
     undrawn = {
-        pictures / keys[file.location]: (file, stamp)
-        for file, source, stamp in checked
-        if source == "same"
-        and file.location in keys
-        and not (pictures / keys[file.location] / MANIFEST_NAME).exists()
+        key: source
+        for source in sources
+        if source.state == "same"
+        and (key := keys.get(source.file.location))
+        and not folder.owns(f"pictures/{key}/{PICTURES_NAME}")
     }
-    tasks = (
-        Illustrate(
-            location=file.location,
-            stamp=stamp,
-            record=file.record,
-            evidence=store.evidence(file.analysis),
-            folder=target,
-        )
-        for target, (file, stamp) in undrawn.items()
-    )
-    problems: dict[str, str] = {}
-    for task, outcome in pool.each(tasks):
-        if isinstance(outcome, OSError):
-            raise outcome
-        if isinstance(outcome, Failure):
-            problems[task.folder.name] = outcome.reason
+    problems = _draw(undrawn, pool, folder)
 
     links: dict[Path, tuple[str, str | None]] = {}
-    for file, source, _ in checked:
-        key = keys.get(file.location)
-        drawn = _manifest(pictures / key) if key else None
-        page = file_page(
-            file,
-            scores=store.scores(file.analysis),
-            made=store.made(file.analysis),
-            source=source,
-            pictures=drawn,
-            picture_folder=f"../pictures/{key}",
-            problem=problems.get(key or ""),
+    with folder.staging() as staged:
+        (staged / "files").mkdir()
+        for source in sources:
+            file, key = source.file, keys.get(source.file.location)
+            drawn = _drawn(folder, key) if key else []
+            page = file_page(
+                source,
+                history=store.history.of_file(Path(file.path), file.location),
+                pictures=drawn,
+                picture_folder=f"../pictures/{key}",
+                problem=problems.get(key or ""),
+            )
+            links[file.location] = page_name(file.location), key if drawn else None
+            (staged / "files" / f"{page_name(file.location)}.html").write_text(page, "utf-8")
+        copy_assets(staged)
+        (staged / INDEX_NAME).write_text(overview(store, totals, links), "utf-8")
+    current = {*(page for page, _ in links.values()), *keys.values()}
+    folder.remove(_stale(folder.names, current))
+    return not problems
+
+
+def _draw(undrawn: Mapping[str, Source], pool: Pool, folder: OutputFolder) -> dict[str, str]:
+    """Return why pictures could not be drawn, by their key."""
+    problems = {}
+    with folder.scratch() as scratch:
+        tasks = (
+            Illustrate(
+                location=source.file.location,
+                stamp=source.stamp,
+                analysis=source.file.analysis,
+                folder=scratch / key / "pictures" / key,
+            )
+            for key, source in undrawn.items()
         )
-        links[file.location] = _page_name(file), key if drawn else None
-        (pages / f"{_page_name(file)}.html").write_text(page, "utf-8")
-    copy_assets(folder)
-    with replacing(index) as text:
-        text.write(overview(store.listed(), totals, links))
-    _remove_stale(pages, {name for name, _ in links.values()})
-    _remove_stale(pictures, set(keys.values()))
-    store.put("reported", None if problems else store.revision)
-    return index
+        for task, outcome in pool.each(tasks):
+            if isinstance(outcome, OSError):
+                raise outcome
+            if isinstance(outcome, Failure):
+                problems[task.folder.name] = outcome.reason
+            else:
+                folder.publish(scratch / task.folder.name, last=PICTURES_NAME)
+    return problems
 
 
-def _page_name(file: Listed) -> str:
-    return hashlib.sha256(bytes(file.location)).hexdigest()[:20]
+def _drawn(folder: OutputFolder, key: str) -> list[Drawn]:
+    if not folder.owns(name := f"pictures/{key}/{PICTURES_NAME}"):
+        return []
+    return from_json(list[Drawn], json.loads((folder.path / name).read_bytes()))
 
 
-def _manifest(folder: Path) -> list[dict[str, Any]] | None:
-    path = folder / MANIFEST_NAME
-    return json.loads(path.read_bytes()) if path.exists() else None
-
-
-def _remove_stale(folder: Path, current: Collection[str]) -> None:
-    for path in folder.glob("*"):
-        if _OUR_NAMES.fullmatch(path.name) and path.name.removesuffix(".html") not in current:
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+def _stale(names: Iterable[str], current: set[str]) -> list[str]:
+    nested = (name for name in names if "/" in name)
+    return [name for name in nested if name.split("/")[1].removesuffix(".html") not in current]

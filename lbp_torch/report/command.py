@@ -4,27 +4,32 @@ import os
 import shlex
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
-from lbp_torch.core.settings import PaperSettings
+from lbp_torch.core.results import Provenance
+from lbp_torch.detectors.registry import OPTION_GROUPS
+from lbp_torch.pipeline.options import SHARED_OPTIONS
+
+_FLAGS = {"start_seconds": "--from", "end_seconds": "--to"}
 
 
-def repeat_command(location: Path, provenance: dict[str, Any]) -> str:
+def repeat_command(location: Path, provenance: Provenance) -> str:
     settings = provenance["settings"]
     words = ["lbp-torch", "scan", str(location), "--out", "lbp-repeat"]
-    for name in ("method", "detectors", "sensitivity", "decoder", "model", "ignore_mask"):
-        if (value := settings[name]) is not None:
-            words += [_flag(name), ",".join(value) if name == "detectors" else value]
-    for name, default in asdict(PaperSettings()).items():
-        if (value := settings["paper"][name]) != default:
-            words.append(_flag(name) if value is True else f"{_flag(name)}={value}")
+    for name in SHARED_OPTIONS:
+        if (value := settings.get(name)) is not None:
+            text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+            words += [f"{flag(name)}={text}"] if text.startswith("-") else [flag(name), text]
+    for keyword, group in OPTION_GROUPS.items():
+        for name, default in asdict(group.kind()).items():
+            if (value := settings.get(keyword, {}).get(name, default)) != default:
+                words.append(flag(name) if value is True else f"{flag(name)}={value}")
     words += [f"--face={','.join(map(str, box))}" for box in provenance.get("faces", ())]
     words += ["--device", provenance.get("device", "auto").partition(":")[0]]
     return " ".join(map(_quoted, words))
 
 
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+def flag(name: str) -> str:
+    return _FLAGS.get(name) or "--" + name.replace("_", "-")
 
 
 def _quoted(word: str) -> str:

@@ -1,8 +1,9 @@
 """A file's frames as a player shows them, and masks drawn over them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
+from itertools import pairwise
 from pathlib import Path
 from typing import Protocol
 
@@ -12,8 +13,10 @@ from av.video.stream import VideoStream
 from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
-from lbp_torch.core.results import Box, MaskSource
+from lbp_torch.core.results import Box, MaskSource, Result, Status
+from lbp_torch.core.spans import Span
 from lbp_torch.media.frames import Frame
+from lbp_torch.media.index import read_index
 from lbp_torch.media.pyav_reader import PyAVReader
 from lbp_torch.media.still import StillReader
 
@@ -21,14 +24,38 @@ Size = tuple[int, int]
 # Told apart by lightness and by line style too, for readers who see no colour.
 FLAGGED, SOURCE = (255, 221, 0), (86, 200, 255)
 _TICKS_PER_SECOND = 90_000
+_MIN_SEEK_FRAMES = 250  # a seek starts again at a key frame, which may be this far back
 
 
 class Writer(Protocol):
     def __call__(self, picture: np.ndarray, seconds: float) -> None: ...
 
 
-def frames_of(location: Path, media: str) -> Iterator[Frame]:
-    return (StillReader(location) if media == "image" else PyAVReader(location)).frames()
+def frames_of(
+    location: Path,
+    result: Result,
+    numbers: Collection[int],
+    alive: Callable[[], None] = lambda: None,
+) -> Iterator[Frame]:
+    """Yield the given frames of a result's main stream, in order."""
+    if result.media == "image":
+        yield from StillReader(location).frames()
+        return
+    index, wanted = read_index(location), [s.index for s in result.streams if s.main]
+    stream = next((s for s in index.streams if s.index in wanted), index.main)
+    # Only a read from the start is sure to number a damaged stream's frames as the scan did.
+    may_seek = result.status == Status.OK or result.start_frame > 0
+    for span in _spans(sorted(numbers)) if may_seek else [Span(0, max(numbers) + 1)]:
+        for frame in PyAVReader(location, stream, span).frames():
+            alive()
+            if frame.number in numbers:
+                yield frame
+
+
+def _spans(numbers: Sequence[int]) -> list[Span]:
+    breaks = [(a, b) for a, b in pairwise(numbers) if b - a > _MIN_SEEK_FRAMES]
+    starts, ends = [numbers[0], *(b for _, b in breaks)], [*(a for a, _ in breaks), numbers[-1]]
+    return [Span(start, end + 1) for start, end in zip(starts, ends, strict=True)]
 
 
 def shown(frame: Frame, size: Size) -> Image.Image:

@@ -2,129 +2,123 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from lbp_torch.archive.discovery import Stamp
-from lbp_torch.archive.evidence_codec import unpack
-from lbp_torch.archive.output import replacing
-from lbp_torch.archive.store import Listed, Store
-from lbp_torch.core.results import MaskSource
-from lbp_torch.core.settings import DETECTORS
-from lbp_torch.core.version import __version__
-from lbp_torch.pipeline.provenance import file_sha256
+from lbp_torch.archive.locations import Stamp
+from lbp_torch.archive.outputs.folder import OutputFolder
+from lbp_torch.archive.outputs.released import released_export
+from lbp_torch.archive.store.evidence import unpack
+from lbp_torch.archive.store.rows import Listed
+from lbp_torch.core.hashing import file_sha256
+from lbp_torch.core.results import Result
+from lbp_torch.detectors.registry import SPECS
 from lbp_torch.report import drawing
+from lbp_torch.report.coco import coco_document
 
 _OVERLAY_OPTIONS = {"crf": "16", "preset": "veryfast", "bf": "0"}
-Masks = dict[str, list[MaskSource]]
 
 
-def export_file(store: Store, file: Listed, target: Path, formats: Collection[str]) -> str | None:
-    """Write into the file's own folder under ``target``. Returns what could not be done."""
-    folder, masks = target / folder_name(file), unpack(store.evidence(file.analysis))[0]
-    everything = [source for own in masks.values() for source in own]
-    folder.mkdir(parents=True, exist_ok=True)
-    if "masks" in formats:
-        _write_masks(folder / "masks", file.record, everything)
-    if "coco" in formats:
-        with replacing(folder / "coco.json") as text:
-            json.dump(_coco(file, masks), text)
-    return _write_overlay(folder, file, everything) if "overlay" in formats else None
+class Export:
+    """One file's export, into a folder of its own. Making one checks that nothing is in its way."""
+
+    def __init__(self, file: Listed, target: Path, formats: Collection[str]) -> None:
+        self.file, self._formats = file, formats
+        # The hash keeps apart files of one name, and the rest is safe on any file system.
+        stem = re.sub(r"[^\w-]+", "_", file.location.stem).strip("-_")[:50]
+        self.path = target / f"{stem or 'file'}-{str(file.result.sha256)[:12]}"
+        self._folder().check(self._names(file.result))
+
+    def write(self) -> str | None:
+        """Return what could not be done."""
+        result, problem = unpack(self.file.result, self.file.analysis), None
+        with self._folder() as out, out.staging() as staged:
+            for inner, stream in _streams(result):
+                (folder := staged / inner).mkdir(exist_ok=True)
+                if "masks" in self._formats:
+                    _write_masks(folder / "masks", stream)
+                if "coco" in self._formats:
+                    _write_coco(folder / "coco.json", stream)
+                if "overlay" in self._formats and not problem:
+                    problem = _write_overlay(folder / _overlay_name(result), self.file, stream)
+            if "masks" in self._formats:  # those of a longer stretch, from an earlier scan
+                out.remove(n for n in out.names if "masks/" in n and not (staged / n).exists())
+        return problem
+
+    def _folder(self) -> OutputFolder:
+        return OutputFolder(self.path, recognise=released_export)
+
+    def _names(self, result: Result) -> Iterator[str]:
+        for inner, stream in _streams(result):
+            names = {
+                "overlay": [_overlay_name(result)],
+                "coco": ["coco.json"],
+                "masks": (f"masks/{frame:05}.png" for frame in stream.frame_numbers),
+            }
+            yield from (inner + name for kind in self._formats for name in names[kind])
 
 
-def folder_name(file: Listed) -> str:
-    """The hash keeps apart files of one name, and the rest is safe on any file system."""
-    stem = re.sub(r"[^\w-]+", "_", file.location.stem).strip("-_")[:50]
-    return f"{stem or 'file'}-{file.record['sha256'][:12]}"
+def _streams(result: Result) -> list[tuple[str, Result]]:
+    others = [(f"stream-{index}/", result.of_stream(index)) for index in result.other_streams]
+    return [(inner, own) for inner, own in (("", result.of_stream()), *others) if own.frames]
 
 
-def _write_masks(folder: Path, record: dict[str, Any], masks: Sequence[MaskSource]) -> None:
-    folder.mkdir(exist_ok=True)
-    nothing = np.zeros((record["height"], record["width"]), bool)
-    for frame in range(record["frames"]):
-        mask = drawing.mask_at(masks, frame)
+def _overlay_name(result: Result) -> str:
+    return "overlay.png" if result.media == "image" else "overlay.mp4"
+
+
+def _flagged(result: Result, frame: int) -> np.ndarray | None:
+    return drawing.mask_at((source for own in result.masks.values() for source in own), frame)
+
+
+def _write_masks(folder: Path, result: Result) -> None:
+    folder.mkdir()
+    nothing = np.zeros((result.height, result.width), bool)
+    for frame in result.frame_numbers:
+        mask = _flagged(result, frame)
         picture = Image.fromarray((nothing if mask is None else mask).view(np.uint8))
         picture.putpalette([0, 0, 0, 255, 255, 255])  # object 1, as in DAVIS, but shown white
         picture.save(folder / f"{frame:05}.png")
 
 
-def _write_overlay(folder: Path, file: Listed, masks: Sequence[MaskSource]) -> str | None:
-    record, size = file.record, (file.record["width"], file.record["height"])
+def _write_coco(path: Path, result: Result) -> None:
+    document = coco_document(
+        description=str(result.path),
+        sha256=str(result.sha256),
+        width=result.width,
+        height=result.height,
+        frames=result.frame_numbers,
+        categories=list(SPECS),
+        masks=result.masks,
+        findings=result.findings,
+        score=result.score,
+    )
+    path.write_text(json.dumps(document))
+
+
+def _write_overlay(path: Path, file: Listed, result: Result) -> str | None:
     if not file.location.is_file():
         return "no overlay, because the file is no longer there"
-    stamp = Stamp.of(file.location.stat())
-    if file_sha256(file.location) != record["sha256"]:
+    stamp, size = Stamp.of(file.location.stat()), (result.width, result.height)
+    if file_sha256(file.location) != result.sha256:
         return "no overlay, because the file has changed since the scan"
     marked = (
         (
-            drawing.with_mask(drawing.shown(frame, size), drawing.mask_at(masks, index)),
+            drawing.with_mask(drawing.shown(frame, size), _flagged(result, frame.number)),
             frame.seconds,
         )
-        for index, frame in enumerate(drawing.frames_of(file.location, record["media"]))
+        for frame in drawing.frames_of(file.location, result, result.frame_numbers)
     )
-    suffix = "png" if record["media"] == "image" else "mp4"
-    partial = folder / f"partial.{suffix}"
-    try:
-        if record["media"] == "image":
-            next(marked)[0].save(partial)
-        else:
-            with drawing.video_writer(partial, "libx264", size, _OVERLAY_OPTIONS) as write:
-                for picture, seconds in marked:
-                    write(np.asarray(picture), seconds)
-        if Stamp.of(file.location.stat()) != stamp:
-            return "no overlay, because the file changed while it was read"
-        partial.replace(folder / f"overlay.{suffix}")
-    finally:
-        partial.unlink(missing_ok=True)
+    if result.media == "image":
+        next(marked)[0].save(path)
+    else:
+        with drawing.video_writer(path, "libx264", size, _OVERLAY_OPTIONS) as write:
+            for picture, seconds in marked:
+                write(np.asarray(picture), seconds - result.start_seconds)
+    if Stamp.of(file.location.stat()) != stamp:
+        path.unlink()
+        return "no overlay, because the file changed while it was read"
     return None
-
-
-def _coco(file: Listed, masks: Masks) -> dict[str, Any]:
-    """An image per frame, and an annotation per frame and kind of finding."""
-    record = file.record
-    size = {"width": record["width"], "height": record["height"]}
-    return {
-        "info": {"description": file.path, "sha256": record["sha256"], "version": __version__},
-        "licenses": [],
-        "categories": [{"id": number, "name": name} for number, name in enumerate(DETECTORS, 1)],
-        "images": [
-            {"id": frame + 1, "file_name": f"{frame:05}.png", "frame": frame, **size}
-            for frame in range(record["frames"])
-        ],
-        "annotations": [{"id": n, **one} for n, one in enumerate(_annotations(record, masks), 1)],
-    }
-
-
-def _annotations(record: dict[str, Any], masks: Masks) -> Iterator[dict[str, Any]]:
-    for frame in range(record["frames"]):
-        for kind, own in masks.items():
-            if (mask := drawing.mask_at(own, frame)) is None or not mask.any():
-                continue
-            (left, right), (top, bottom) = (
-                np.flatnonzero(mask.any(axis))[[0, -1]].tolist() for axis in (0, 1)
-            )
-            scores = [
-                finding["score"]
-                for finding in record["findings"]
-                if finding["kind"] == kind
-                and finding["start_frame"] <= frame <= finding["end_frame"]
-            ]
-            yield {
-                "image_id": frame + 1,
-                "category_id": DETECTORS.index(kind) + 1,
-                "bbox": [left, top, right - left + 1, bottom - top + 1],
-                "area": int(mask.sum()),
-                "segmentation": {"size": list(mask.shape), "counts": _run_lengths(mask)},
-                "iscrowd": 0,
-                "score": max(scores, default=record["score"]),
-            }
-
-
-def _run_lengths(mask: np.ndarray) -> list[int]:
-    """Down the columns, starting with a run of background."""
-    changes = np.flatnonzero(np.diff(mask.ravel("F"), prepend=False))
-    return list(np.diff(changes, prepend=0, append=mask.size).tolist())

@@ -2,107 +2,119 @@
 
 import json
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import jinja2
 from markupsafe import Markup
 
-from lbp_torch.archive.store import Listed
-from lbp_torch.core.results import Status
+from lbp_torch.archive.store.results import Store, Totals
+from lbp_torch.archive.store.rows import Change, ChangeKind
+from lbp_torch.core.evidence import ScoreTrack
+from lbp_torch.core.results import Result, Status
 from lbp_torch.core.version import __version__
+from lbp_torch.detectors.registry import SPECS
 from lbp_torch.report import texts
 from lbp_torch.report.command import repeat_command
-from lbp_torch.report.illustrate import CLIP_RATE, MOST_FINDINGS, Source
-from lbp_torch.report.wording import printable, where_or_why
+from lbp_torch.report.illustrate import Source
+from lbp_torch.report.layout import ASSETS, CLIP_RATE, MAX_DRAWN_FINDINGS, Drawn, page_name
+from lbp_torch.report.wording import printable, what_changed, where_or_why
 
 _TEMPLATES = Path(__file__).with_name("templates")
-_ASSETS = ("report.css", "overview.js", "file.js")
 _GROUPS = ("suspect", "inconclusive", "not_examined", "no_evidence")
+_MAX_CHANGES = 200
 
 
-def group_of(record: dict[str, Any]) -> str:
-    examined = record["status"] in (Status.OK, Status.PARTIAL)
-    return str(record["verdict"]) if examined else "not_examined"
+def group_of(result: Result) -> str:
+    examined = result.status in (Status.OK, Status.PARTIAL)
+    return str(result.verdict) if examined else "not_examined"
 
 
 def copy_assets(folder: Path) -> None:
-    for name in _ASSETS:
+    for name in ASSETS:
         shutil.copyfile(_TEMPLATES / name, folder / name)
 
 
-def overview(
-    files: Iterable[Listed], totals: dict[str, Any], links: Mapping[Path, tuple[str, str | None]]
-) -> str:
+def overview(store: Store, totals: Totals, links: Mapping[Path, tuple[str, str | None]]) -> str:
     """``links`` gives the page and the picture folder of the files that have them."""
-    rows, counts = [], dict.fromkeys(_GROUPS, 0)
+    rows, counts, pages = [], dict.fromkeys(_GROUPS, 0), {}
     details: dict[str, int] = {}  # most files share their reason with many others
-    for file in files:
-        record, group = file.record, group_of(file.record)
+    for file in store.listed():
+        result, group = file.result, group_of(file.result)
         counts[group] += 1
-        kinds = " ".join(sorted({finding["kind"] for finding in record["findings"]}))
-        detail = printable(where_or_why(record))
-        if not detail and record["notes"]:
-            detail = "Noted: " + ", ".join(
-                sorted({n["kind"].replace("_", " ") for n in record["notes"]})
-            )
-        status = "" if record["status"] == Status.OK else record["status"].replace("_", " ")
+        kinds = " ".join(sorted({finding.kind for finding in result.findings}))
+        detail = printable(where_or_why(result))
+        if not detail and result.notes:
+            noted = sorted({note.kind.replace("_", " ") for note in result.notes})
+            detail = f"Noted: {', '.join(noted)}"
+        status = "" if result.status == Status.OK else result.status.replace("_", " ")
         rows.append(
             [
-                *(printable(file.path), _GROUPS.index(group), record["score"], status, kinds),
+                *(printable(file.path), _GROUPS.index(group), result.score, status, kinds),
                 *(details.setdefault(detail, len(details)), *links.get(file.location, ())),
             ]
         )
-    data = {
-        "rows": rows,
-        "details": list(details),
-        "groups": [[g, texts.GROUPS[g]] for g in _GROUPS],
-    }
-    return _templates().get_template("index.html").render(counts=counts, totals=totals, data=data)
-
-
-def file_page(
-    file: Listed,
-    *,
-    scores: dict[str, Any],
-    made: str,
-    source: Source,
-    pictures: list[dict[str, Any]] | None,
-    picture_folder: str,
-    problem: str | None,
-) -> str:
-    record = file.record
-    return (
-        _templates()
-        .get_template("file.html")
-        .render(
-            record=record,
-            name=Path(file.path).name,
-            location=str(file.location),
-            size=file.stamp and file.stamp.size,
-            group=group_of(record),
-            lanes={name: _outline(track, record["frames"]) for name, track in scores.items()},
-            made=made,
-            source=source,
-            pictures=pictures or [],
-            folder=picture_folder,
-            problem=problem,
-            command=repeat_command(file.location, record["provenance"]),
-            data={"rate": CLIP_RATE, "frames": record["frames"]},
-            most_findings=MOST_FINDINGS,
-        )
+        if file.location in links:
+            pages[file.path] = page_name(file.location)
+    grave = (c for c in store.changes() if c.change in (ChangeKind.CHANGED, ChangeKind.MISSING))
+    return _render(
+        "index.html",
+        counts=counts,
+        totals=totals,
+        changes=list(islice(grave, _MAX_CHANGES)),
+        earlier=list(islice(store.history.earlier_losses(store.scan_number), _MAX_CHANGES)),
+        pages=pages,
+        data={
+            "rows": rows,
+            "details": list(details),
+            "groups": [[group, texts.GROUPS[group]] for group in _GROUPS],
+        },
     )
 
 
-def _outline(track: dict[str, Any], frames: int) -> str:
+def file_page(
+    source: Source,
+    *,
+    history: Sequence[Change],
+    pictures: Sequence[Drawn],
+    picture_folder: str,
+    problem: str | None,
+) -> str:
+    file = source.file
+    result = file.result
+    result.scores = file.analysis.score_tracks
+    return _render(
+        "file.html",
+        record=result,
+        streams=[result.of_stream(index) for index in (None, *result.other_streams)],
+        file=file,
+        name=Path(file.path).name,
+        group=group_of(result),
+        source=source.state,
+        history=history,
+        pictures=pictures,
+        folder=picture_folder,
+        problem=problem,
+        command=repeat_command(file.location, result.provenance),
+        data={"rate": CLIP_RATE},
+        max_drawn=MAX_DRAWN_FINDINGS,
+    )
+
+
+def _outline(track: ScoreTrack, frames: range) -> str:
     """Return SVG points: across in frames, and down from a score of 1."""
-    points = ["0,1"]
-    for index, peak in enumerate(track["peaks"]):
-        edges = (index * track["step"], min((index + 1) * track["step"], frames))
+    points = [f"{frames.start},1"]
+    for index, peak in enumerate(track.peaks):
+        edges = (min(track.origin + (index + side) * track.step, frames.stop) for side in (0, 1))
         points += [f"{x},{1 - (peak or 0):.3f}" for x in edges]
-    return " ".join([*points, f"{min(len(track['peaks']) * track['step'], frames)},1"])
+    return " ".join([*points, f"{points[-1].partition(',')[0]},1"])
+
+
+def _render(name: str, /, **values: Any) -> str:
+    return _templates().get_template(name).render(**values)
 
 
 def _clock(seconds: float) -> str:
@@ -127,6 +139,8 @@ def _templates() -> jinja2.Environment:
         "text": lambda v: printable(str(v)),
         "clock": _clock,
         "data": _script_data,
+        "outline": _outline,
+        "what_changed": what_changed,
     }
-    environment.globals |= {"texts": texts, "version": __version__}
+    environment.globals |= {"texts": texts, "specs": SPECS, "version": __version__}
     return environment

@@ -3,110 +3,117 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
 
-from lbp_torch.archive.evidence_codec import unpack
 from lbp_torch.core.evidence import EvidenceMap
-from lbp_torch.core.results import Box, MaskSource
+from lbp_torch.core.results import Box, Finding, MaskSource, Result
 from lbp_torch.media.frames import Frame
 from lbp_torch.report import drawing
-from lbp_torch.report.illustrate import CLIP_RATE, MOST_FINDINGS
+from lbp_torch.report.layout import CLIP_RATE, MAX_DRAWN_FINDINGS, Drawn
 
 _VIDEO_SIDE, _PHOTO_SIDE, _THUMBNAIL_SIDE, _FACE_SIDE = 640, 1200, 192, 200
 _LEAD_FRAMES, _RUN_FRAMES, _SPREAD_FRAMES = 6, 48, 20
-_MOST_FACES = 6
+_MAX_FACES = 6
 _CLIP_OPTIONS = {"crf": "24", "b": "0", "deadline": "realtime", "cpu-used": "8", "g": "15"}
 _COHERENCE_COLOURS = {"black": "#00204d", "mid": "#7c7b78", "white": "#ffea46"}
 
 
 @dataclass(frozen=True)
 class _Plan:
-    finding: dict[str, Any]
-    evidence: EvidenceMap | None
-    total: int
+    finding: Finding
+    examined: range
+    stem: Path
 
     @property
     def key_frame(self) -> int:
-        start, end = self.finding["start_frame"], self.finding["end_frame"]
-        return (
-            self.evidence.frame
-            if self.evidence
-            else min((start + end) // 2, start + _RUN_FRAMES // 2)
-        )
+        start, end = self.finding.start_frame, self.finding.end_frame
+        if self.finding.evidence:
+            return self.finding.evidence.frame
+        return min((start + end) // 2, start + _RUN_FRAMES // 2)
 
     @property
     def frames(self) -> list[int]:
         """The way in and the first stretch, frame by frame; then a sample of the rest."""
-        start, end = self.finding["start_frame"], self.finding["end_frame"]
+        start, end = self.finding.start_frame, self.finding.end_frame
         chosen = {self.key_frame, *range(start - _LEAD_FRAMES, min(end + 1, start + _RUN_FRAMES))}
         chosen |= set(range(end - 1, end + 4))
         rest = np.linspace(min(end, start + _RUN_FRAMES), end, _SPREAD_FRAMES).astype(int).tolist()
-        return sorted(frame for frame in chosen.union(rest) if 0 <= frame < self.total)
+        return sorted(frame for frame in chosen.union(rest) if frame in self.examined)
 
     def source(self, frame: int) -> int | None:
-        if "source_start_frame" not in self.finding:
+        first, last = self.finding.source_start_frame, self.finding.source_end_frame
+        if first is None or last is None:
             return None
-        step = frame - self.finding["start_frame"]
-        source = self.finding["source_start_frame"] + step
-        if self.finding["backwards"]:
-            source = self.finding["source_end_frame"] - step
-        return int(min(max(source, 0), self.total - 1))
+        step = frame - self.finding.start_frame
+        source = last - step if self.finding.backwards else first + step
+        return min(max(source, self.examined[0]), self.examined[-1])
 
 
 def draw_findings(
-    location: Path, record: dict[str, Any], evidence: bytes, folder: Path, alive: Callable[[], None]
-) -> list[dict[str, Any]]:
-    """Write the pictures into ``folder``, and return what a page needs to know of them."""
-    masks, maps = unpack(evidence)
-    findings, is_video = record["findings"][:MOST_FINDINGS], record["media"] == "video"
-    plans = [_Plan(finding, maps.get(i), record["frames"]) for i, finding in enumerate(findings)]
-    wanted = {
-        f for plan in plans for own in plan.frames for f in (own, plan.source(own)) if f is not None
-    }
-    size = drawing.fitted(
-        record["width"], record["height"], _VIDEO_SIDE if is_video else _PHOTO_SIDE
-    )
-    pictures, seconds = {}, {}
-    described: list[dict[str, Any]] = [{} for _ in plans]
-    # Decoded from the start, as the scan did: a seek can land on another frame.
-    for index, frame in zip(
-        range(max(wanted) + 1), drawing.frames_of(location, record["media"]), strict=False
-    ):
-        alive()
-        if index in wanted:
-            pictures[index], seconds[index] = drawing.shown(frame, size), frame.seconds
-        for number, plan in enumerate(plans):
-            if index == plan.key_frame and "faces" in plan.finding:
-                described[number]["faces"] = _save_faces(
-                    frame, plan.finding["faces"], folder / str(number)
-                )
+    location: Path, result: Result, folder: Path, alive: Callable[[], None]
+) -> list[Drawn]:
+    """Write the strongest findings' pictures into ``folder``, named by their places."""
+    findings, drawn = result.findings[:MAX_DRAWN_FINDINGS], dict[int, Drawn]()
+    for stream in dict.fromkeys(finding.stream for finding in findings):
+        own = result.of_stream(stream)
+        plans = {
+            number: _Plan(finding, own.frame_numbers, folder / str(number))
+            for number, finding in enumerate(findings)
+            if finding.stream == stream
+        }
+        pictures, seconds = _read(location, own, list(plans.values()), alive)
+        drawn |= {n: _draw(plan, own, pictures, seconds, alive) for n, plan in plans.items()}
+    return [drawn[number] for number in range(len(findings))]
 
-    scale = size[0] / record["width"]
-    for number, (plan, entry) in enumerate(zip(plans, described, strict=True)):
-        stem, own, key = folder / str(number), masks[plan.finding["kind"]], plan.key_frame
-        plain, marked = _panes(plan, key, pictures, own, scale)
-        for name, picture in (("plain", plain), ("marked", marked)):
-            picture.save(f"{stem}-{name}.jpg", quality=88)
-        if number == 0:
-            thumbnail = marked.crop((0, 0, *size))
-            thumbnail.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
-            thumbnail.save(folder / "thumbnail.jpg", quality=80)
-        if plan.evidence:
-            _map(plan.evidence, size, drawing.mask_at(own, key)).save(f"{stem}-map.png")
-        entry |= {"size": plain.size, "key_frame": key, "has_map": bool(plan.evidence)}
-        entry["key_source"] = plan.source(key)
-        if is_video:
-            _save_clip(
-                Path(f"{stem}.webm"),
-                plain.size,
-                [_panes(plan, f, pictures, own, scale) for f in plan.frames],
-                alive,
-            )
-            entry["frames"] = [[frame, seconds[frame], plan.source(frame)] for frame in plan.frames]
-    return described
+
+def _read(
+    location: Path, result: Result, plans: Sequence[_Plan], alive: Callable[[], None]
+) -> tuple[dict[int, Image.Image], dict[int, float]]:
+    """Return the frames that the plans show, reduced, and their times. Faces are cut out whole."""
+    shown = (f for plan in plans for own in plan.frames for f in (own, plan.source(own)))
+    side = _VIDEO_SIDE if result.media == "video" else _PHOTO_SIDE
+    size, pictures, seconds = drawing.fitted(result.width, result.height, side), {}, {}
+    for frame in drawing.frames_of(location, result, {f for f in shown if f is not None}, alive):
+        pictures[frame.number], seconds[frame.number] = drawing.shown(frame, size), frame.seconds
+        for plan in plans:
+            if frame.number == plan.key_frame and plan.finding.faces:
+                _save_faces(frame, plan.finding.faces, plan.stem)
+    return pictures, seconds
+
+
+def _draw(
+    plan: _Plan,
+    result: Result,
+    pictures: dict[int, Image.Image],
+    seconds: dict[int, float],
+    alive: Callable[[], None],
+) -> Drawn:
+    finding, stem, key = plan.finding, plan.stem, plan.key_frame
+    masks, size = result.masks.get(finding.kind, []), pictures[key].size
+    scale = size[0] / result.width
+    plain, marked = _panes(plan, key, pictures, masks, scale)
+    for name, picture in (("plain", plain), ("marked", marked)):
+        picture.save(f"{stem}-{name}.jpg", quality=88)
+    if stem.name == "0":
+        thumbnail = marked.crop((0, 0, *size))
+        thumbnail.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
+        thumbnail.save(stem.with_name("thumbnail.jpg"), quality=80)
+    if finding.evidence:
+        _map(finding.evidence, size, drawing.mask_at(masks, key)).save(f"{stem}-map.png")
+    drawn = Drawn(
+        size=plain.size,
+        key_frame=key,
+        key_source=plan.source(key),
+        has_map=finding.evidence is not None,
+        faces=min(len(finding.faces or ()), _MAX_FACES),
+    )
+    if result.media == "video":
+        panes = [_panes(plan, frame, pictures, masks, scale) for frame in plan.frames]
+        _save_clip(Path(f"{stem}.webm"), plain.size, panes, alive)
+        drawn.frames = [(frame, seconds[frame], plan.source(frame)) for frame in plan.frames]
+    return drawn
 
 
 def _panes(
@@ -118,10 +125,10 @@ def _panes(
 ) -> tuple[Image.Image, Image.Image]:
     """Return a frame plain and marked; for a copy, with its source beside it."""
     finding, plain = plan.finding, pictures[frame]
-    within = finding["start_frame"] <= frame <= finding["end_frame"]
+    within = finding.start_frame <= frame <= finding.end_frame
     marked = drawing.with_mask(plain, drawing.mask_at(masks, frame) if within else None)
-    faces = finding.get("faces", ()) if frame == plan.key_frame else ()
-    for number, box in enumerate(faces[:_MOST_FACES], 1):
+    faces = (finding.faces or ()) if frame == plan.key_frame else ()
+    for number, box in enumerate(faces[:_MAX_FACES], 1):
         if number > 1 and len(faces) > 2:
             marked = drawing.with_box(marked, box, scale)
         drawing.labelled(
@@ -130,7 +137,8 @@ def _panes(
     if (source := plan.source(frame)) is None:
         return plain, marked
     beside = pictures[source]
-    boxed = drawing.with_box(beside, finding["source_box"], scale) if within else beside
+    origin = finding.source_box if within else None
+    boxed = drawing.with_box(beside, origin, scale) if origin else beside
     return _joined(plain, beside, 1), _joined(marked, boxed, 1)
 
 
@@ -147,15 +155,14 @@ def _save_clip(
             alive()
 
 
-def _save_faces(frame: Frame, boxes: Sequence[Box], stem: Path) -> int:
+def _save_faces(frame: Frame, boxes: Sequence[Box], stem: Path) -> None:
     whole = Image.fromarray(frame.colour().numpy())
     scale = whole.width / frame.geometry.width
-    for number, (x, y, width, height) in enumerate(boxes[:_MOST_FACES]):
+    for number, (x, y, width, height) in enumerate(boxes[:_MAX_FACES]):
         half = 0.6 * max(width, height) * scale
         centre_x, centre_y = (x + width / 2) * scale, (y + height / 2) * scale
         face = whole.crop((centre_x - half, centre_y - half, centre_x + half, centre_y + half))
         face.resize((_FACE_SIDE, _FACE_SIDE)).save(f"{stem}-face{number}.jpg", quality=90)
-    return len(boxes[:_MOST_FACES])
 
 
 def _map(evidence: EvidenceMap, size: drawing.Size, mask: np.ndarray | None) -> Image.Image:

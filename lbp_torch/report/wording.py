@@ -1,8 +1,8 @@
 """Short descriptions of a record, for the terminal and the report."""
 
-from typing import Any
-
-from lbp_torch.core.results import Status
+from lbp_torch.archive.store.rows import Change, ChangeKind
+from lbp_torch.core.results import Result, Status
+from lbp_torch.detectors.registry import SPECS
 
 
 def printable(text: str) -> str:
@@ -14,25 +14,41 @@ def printable(text: str) -> str:
     )
 
 
-def outcome(record: dict[str, Any]) -> str:
-    if record["status"] == Status.PARTIAL:
-        return f"{record['verdict']}, partial"
-    return str(record["verdict"] if record["status"] == Status.OK else record["status"])
+def outcome(result: Result) -> str:
+    if result.status == Status.PARTIAL:
+        return f"{result.verdict}, partial"
+    return str(result.verdict if result.status == Status.OK else result.status)
 
 
-def where_or_why(record: dict[str, Any]) -> str:
-    if not record["findings"]:
-        return " ".join(record["reasons"])
-    top, more = record["findings"][0], len(record["findings"]) - 1
-    x, y, width, height = top["box"]
-    parts = [top["kind"]]
-    if record["media"] == "video":
+def where_or_why(result: Result) -> str:
+    if not result.findings:
+        return " ".join(result.reasons)
+    top, more = result.findings[0], len(result.findings) - 1
+    parts = [top.kind]
+    if result.other_streams:
+        parts.append(f"stream {top.stream}")
+    if result.media == "video":
         parts.append(
-            f"{top['start_seconds']:.1f}-{top['end_seconds']:.1f} s "
-            f"(frames {top['start_frame']}-{top['end_frame']})"
+            f"{top.start_seconds:.1f}-{top.end_seconds:.1f} s "
+            f"(frames {top.start_frame}-{top.end_frame})"
         )
-    if top["kind"] != "timeline":
-        parts.append(f"{width}x{height} at {x},{y}")
-    if "source_start_frame" in top:
-        parts.append(f"from frame {top['source_start_frame']}")
+    if not SPECS[top.kind].whole_picture:
+        parts.append("{2}x{3} at {0},{1}".format(*top.box))
+    if top.source_start_frame is not None:
+        parts.append(f"from frame {top.source_start_frame}")
     return ", ".join(parts) + (f"; {more} more" if more else "")
+
+
+def what_changed(change: Change) -> str:
+    before, now = (sha256 and sha256[:12] for sha256 in (change.previous_sha256, change.sha256))
+    match change.change:
+        case ChangeKind.CHANGED:
+            how = "Data was added at its end; the rest is as it was" * change.appended
+            return f"{how or 'Its content differs'}. SHA-256 was {before}..., and is {now}..."
+        case ChangeKind.MISSING:
+            return f"It is no longer there. SHA-256 was {before}..."
+        case ChangeKind.MOVED:
+            return f"It was {change.previous_path}."
+        case ChangeKind.NEW if before:
+            return "It is back, unchanged."
+    return "It was first seen." if now else "It was moved away."

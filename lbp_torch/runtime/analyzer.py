@@ -1,80 +1,36 @@
 """Analyse one file: choose its decoder and device, and let the CPU settle what a GPU may not."""
 
-import os
-from collections.abc import Callable, Iterable, Sequence
+import logging
+import traceback
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-import numpy as np
 import torch
-from torch import Tensor
 
-from lbp_torch.core.errors import SettingsError
+from lbp_torch.core.errors import MediaError, SettingsError
+from lbp_torch.core.hashing import file_sha256
 from lbp_torch.core.results import Box, Result
-from lbp_torch.core.settings import DETECTORS, METHODS, PaperSettings, Settings, face_boxes
-from lbp_torch.detectors.copy_move.sound import add_sound
-from lbp_torch.detectors.registry import load_resources, make_detectors
+from lbp_torch.core.settings import Settings, check_count
+from lbp_torch.detectors.protocol import Scope
+from lbp_torch.detectors.registry import chosen, warnings_for
 from lbp_torch.media.array_reader import ArrayReader
-from lbp_torch.media.decord_reader import DecordReader, require_decord
-from lbp_torch.media.frames import Reader, ReadLog
+from lbp_torch.media.decord_reader import require_decord
 from lbp_torch.media.nvdec_reader import NvdecReader, NvdecUnfitError
 from lbp_torch.media.pyav_reader import PyAVReader
-from lbp_torch.media.sound import read_sound
-from lbp_torch.media.still import StillReader, is_still
-from lbp_torch.pipeline.one_pass import Progress, one_pass
-from lbp_torch.pipeline.provenance import file_sha256, provenance_of
-from lbp_torch.runtime.devices import CPU, pick_device, working_on
+from lbp_torch.pipeline.decide import with_export_advice
+from lbp_torch.pipeline.examine import Examined, Examiner, Progress, unexamined
+from lbp_torch.pipeline.loaded import load_detectors
+from lbp_torch.pipeline.provenance import provenance_of
+from lbp_torch.pipeline.scope import read_ignore_mask
+from lbp_torch.pipeline.sources import Material, index_file, index_frames
+from lbp_torch.runtime.devices import CPU, pick_device, release_memory, why_no_cuda, working_on
 from lbp_torch.runtime.gpu_check import fault_of
 
 _SETTLED_ON_THE_CPU = "The GPU's verdict was suspect or close, so the CPU examined the file again."
-_NO_GPU = "NVDEC needs a GPU, so the CPU decoded."
-_NOT_FOR_THE_PAPER = "NVDEC is not used with the paper's rule, which calls most files suspect."
 _SMALL_BATCH = 4
-
-
-def analyze(
-    source: str | os.PathLike[str] | Tensor | np.ndarray,
-    *,
-    method: str = METHODS[0],
-    detectors: Iterable[str] = DETECTORS,
-    device: str | torch.device = "auto",
-    decoder: str = "pyav",
-    sensitivity: str = "normal",
-    model: str | os.PathLike[str] | None = None,
-    ignore_mask: str | os.PathLike[str] | None = None,
-    faces: Iterable[Iterable[float]] | None = None,
-    paper: PaperSettings | None = None,
-    frames_per_second: float = 25.0,
-    batch_size: int | None = None,
-) -> Result:
-    """Examine a video or a photo: a file, or uint8 pixels.
-
-    Pixels are ``(T, H, W)``, ``(T, H, W, 3)`` or ``(T, 3, H, W)``, or ``(H, W, 3)`` for a photo.
-    The options are those of ``lbp-torch scan``. ``faces`` holds (x, y, width, height) boxes to use
-    instead of the faces found. ``frames_per_second`` times frames given in memory. ``batch_size``
-    changes speed and memory, never the result.
-
-    A bad file does not raise: its result has a ``status`` and ``reasons``.
-
-    Raises:
-        SettingsError: If an option, or the shape or dtype of the frames, is wrong.
-    """
-    settings = Settings(
-        method=method,
-        detectors=(detectors,) if isinstance(detectors, str) else tuple(detectors),
-        decoder=decoder,
-        sensitivity=sensitivity,
-        model=None if model is None else os.fspath(model),
-        ignore_mask=None if ignore_mask is None else os.fspath(ignore_mask),
-        paper=paper or PaperSettings(),
-    )
-    analyzer = Analyzer(settings, device=device, batch_size=batch_size)
-    boxes = None if faces is None else face_boxes(faces)
-    if boxes is not None and "splice" not in settings.detectors:
-        raise SettingsError("face boxes are for the splice detector")
-    if isinstance(source, Tensor | np.ndarray):
-        return analyzer.frames(ArrayReader(source, frames_per_second=frames_per_second), boxes)
-    return analyzer.file(Path(source), faces=boxes)
+_log = logging.getLogger(__name__)
 
 
 class Analyzer:
@@ -94,28 +50,28 @@ class Analyzer:
         or_cpu: bool = False,
         nvdec_is_free: bool = True,
     ) -> None:
-        if batch_size is not None and batch_size < 1:
-            raise SettingsError(f"batch_size must be at least 1, got {batch_size}")
+        if batch_size is not None:
+            check_count("batch_size", batch_size)
         if settings.decoder == "decord":
             require_decord()
+        fault = why_no_cuda() if device == "auto" else None
         self.settings, self.device, self._batch_size = settings, pick_device(device), batch_size
-        self._resources = {CPU: load_resources(settings, CPU)}
-        self._fallbacks: list[str] = []
-        if self.device != CPU and (fault := fault_of(self.device)):
+        mask = settings.ignore_mask
+        ignore = None if mask is None else read_ignore_mask(Path(mask))
+        self._scope = Scope(ignore=ignore, region=settings.region)
+        self._detectors = {CPU: load_detectors(settings, CPU)}
+        if self.device != CPU and (fault := fault_of(self.device) or self._load_on_gpu()):
             if not (or_cpu or device == "auto"):
                 raise SettingsError(f"cannot use {self.device}: {fault}")
             self.device = CPU
-            self._fallbacks.append(f"The GPU was not used: {fault}.")
-        if self.device != CPU:
-            self._resources[self.device] = load_resources(settings, self.device)
-        self.resources = self._resources[self.device]
-        self.provenance = provenance_of(settings) | {"device": str(self.device)}
-
+        self.detectors = self._detectors[self.device]
+        self.provenance = provenance_of(settings)
+        self.provenance["device"] = str(self.device)
+        self._fallbacks = [f"The GPU was not used: {fault}."] if fault else []
         self.uses_nvdec = settings.decoder == "nvdec" and nvdec_is_free
-        accuses_all = settings.method == "paper" and "removal" in settings.detectors
-        if self.uses_nvdec and (self.device == CPU or accuses_all):
+        if self.uses_nvdec and (obstacle := self._why_not_nvdec()):
             self.uses_nvdec = False
-            self._fallbacks.append(_NO_GPU if self.device == CPU else _NOT_FOR_THE_PAPER)
+            self._fallbacks.append(obstacle)
 
     def file(self, path: Path, faces: Sequence[Box] | None = None) -> Result:
         result = self.examine(path, faces=faces)
@@ -123,46 +79,36 @@ class Analyzer:
         return result
 
     def examine(
-        self, path: Path, progress: Progress | None = None, faces: Sequence[Box] | None = None
+        self, path: Path, progress: Progress = lambda _: None, faces: Sequence[Box] | None = None
     ) -> Result:
         """Analyse a file's content. Naming it is left to the caller."""
-        kind: Callable[[Path], Reader] = PyAVReader
-        if is_still(path):
-            kind = StillReader
-        elif self.settings.decoder == "decord":
-            kind = DecordReader
-        on_card = self.uses_nvdec and kind is PyAVReader
-        first = NvdecReader(path, self.device) if on_card else kind(path)
-        result, log = self._read(first, partial(kind, path), progress, faces)
-        sound = partial(read_sound, path, log.origin_seconds)
-        result.findings, result.notes = add_sound(result.findings, result.notes, sound)
-        return result
+        try:
+            result = self._settle(index_file(path, self.settings), progress, faces)
+        except MediaError as error:
+            result = self._signed(
+                unexamined(error, PyAVReader(path).log), CPU, faces, self._fallbacks
+            )
+        return with_export_advice(result, path)
 
     def frames(self, reader: ArrayReader, faces: Sequence[Box] | None = None) -> Result:
-        return self._read(reader, lambda: reader, None, faces)[0]
+        return self._settle(index_frames(reader, self.settings), lambda _: None, faces)
 
-    def _read(
-        self,
-        reader: Reader,
-        read_again: Callable[[], Reader],
-        progress: Progress | None,
-        faces: Sequence[Box] | None,
-    ) -> tuple[Result, ReadLog]:
+    def _settle(
+        self, material: Material, progress: Progress, faces: Sequence[Box] | None
+    ) -> Result:
         """Start again, each time with less left to the GPU, until a pass stands."""
         device, batch_size, fallbacks = self.device, self._batch_size, list(self._fallbacks)
+        scope = replace(self._scope, faces=faces)
+        attempt = _through_nvdec(material, device) if self.uses_nvdec else material
         while True:
+            examiner = Examiner(
+                detectors=self._detectors[device], scope=scope, batch_size=batch_size
+            )
             try:
                 with working_on(device):
-                    result, needs_cpu = one_pass(
-                        reader,
-                        make_detectors(self._resources[device], faces),
-                        device=device,
-                        ignore=self.resources.ignore,
-                        batch_size=batch_size,
-                        progress=progress,
-                    )
-                if device == CPU or not needs_cpu:
-                    break
+                    examined = examiner.examine(attempt, progress)
+                if device == CPU or not examined.needs_cpu:
+                    return self._signed(examined, device, faces, fallbacks)
                 device = CPU
                 fallbacks.append(_SETTLED_ON_THE_CPU)
             except NvdecUnfitError as unfit:
@@ -170,6 +116,7 @@ class Analyzer:
             except Exception as error:
                 if device == CPU:
                     raise
+                _log.warning("The GPU stopped:\n%s", traceback.format_exc())
                 if isinstance(error, torch.OutOfMemoryError) and batch_size != _SMALL_BATCH:
                     batch_size = _SMALL_BATCH
                     fallbacks.append("The GPU ran out of memory, and tried small batches.")
@@ -177,14 +124,50 @@ class Analyzer:
                     device, batch_size = CPU, self._batch_size
                     cause = type(error).__name__
                     fallbacks.append(f"The GPU stopped with {cause}, so the CPU examined the file.")
-            torch.cuda.empty_cache()  # out here, where no traceback holds the failed pass
-            reader = read_again()
-        result.provenance = self.provenance | {"decoder": reader.log.decoder, "device": str(device)}
+            release_memory()  # out here, where no traceback holds the failed pass
+            attempt = material
+
+    def _signed(
+        self,
+        examined: Examined,
+        device: torch.device,
+        faces: Sequence[Box] | None,
+        fallbacks: Sequence[str],
+    ) -> Result:
+        provenance = examined.result.provenance = self.provenance.copy()
+        provenance["decoder"] = examined.decoder
+        provenance["device"] = str(device)
         if faces is not None:
-            result.provenance["faces"] = [list(box) for box in faces]
+            provenance["faces"] = [list(box) for box in faces]
         if fallbacks:
-            result.provenance["fallback"] = " ".join(fallbacks)
-        return result, reader.log
+            provenance["fallback"] = " ".join(fallbacks)
+        return examined.result
+
+    def _load_on_gpu(self) -> str | None:
+        try:
+            self._detectors[self.device] = load_detectors(self.settings, self.device)
+        except Exception as error:  # the same files have loaded on the CPU
+            return f"loading the models stopped with {type(error).__name__}: {error}".split("\n")[0]
+        return None
+
+    def _why_not_nvdec(self) -> str | None:
+        if self.device == CPU:
+            return "NVDEC needs a GPU, so the CPU decoded."
+        if warnings_for(self.settings):
+            return "NVDEC is not used with a rule that calls most files suspect."
+        if any(spec.side_data for spec in chosen(self.settings)):
+            return "NVDEC gives no motion vectors or quantisers, so the CPU decoded."
+        return None
+
+
+def _through_nvdec(material: Material, gpu: torch.device) -> Material:
+    sources = [
+        replace(source, read=partial(NvdecReader, stream.path, gpu, stream))
+        if (stream := source.stream)
+        else source
+        for source in material.sources
+    ]
+    return replace(material, sources=sources)
 
 
 @cache

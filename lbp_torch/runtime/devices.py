@@ -1,7 +1,11 @@
 """Choose a device, and make it calculate as a CPU does."""
 
+import os
+import re
+import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -10,18 +14,56 @@ from lbp_torch.core.errors import SettingsError
 from lbp_torch.core.settings import check_device
 
 CPU = torch.device("cpu")
+_DRIVER_NODE = Path("/dev/nvidiactl")
 
 
 def pick_device(name: str | torch.device) -> torch.device:
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
     check_device(str(name))
-    device, gpus = torch.device(name), torch.cuda.device_count() if name != "cpu" else 0
-    if device.type == "cuda" and (device.index or 0) >= gpus:
+    if str(name) == "cpu" or (name == "auto" and not _cuda_works()):
+        return CPU
+    device = torch.device("cuda" if name == "auto" else name)
+    if fault := why_no_cuda():
+        raise SettingsError(f"cannot use {device}: {fault}")
+    if (device.index or 0) >= (gpus := torch.cuda.device_count()):
         raise SettingsError(f"cannot use {device}: PyTorch sees {gpus or 'no'} CUDA GPU(s) here")
-    if device.type == "cuda" and device.index is None:
-        return torch.device("cuda", torch.cuda.current_device())
+    if device.index is None:  # asking would start CUDA, outside any fallback
+        index = torch.cuda.current_device() if torch.cuda.is_initialized() else 0
+        return torch.device("cuda", index)
     return device
+
+
+def _cuda_works() -> bool:
+    return why_no_cuda() is None and torch.cuda.is_available()
+
+
+def why_no_cuda() -> str | None:
+    """If this machine has a GPU that PyTorch cannot use, as with too old a driver, say why."""
+    with warnings.catch_warnings(record=True) as heard:
+        warnings.simplefilter("always")
+        if torch.cuda.is_available():
+            return None
+        # The count comes from the driver's own library, which works when CUDA does not.
+        has_gpu = torch.cuda.device_count() > 0 or (
+            not torch.backends.cuda.is_built()
+            and _DRIVER_NODE.exists()
+            and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
+        )
+    causes = [str(w.message) for w in heard if str(w.message).startswith("CUDA initialization")]
+    if has_gpu and not causes:  # PyTorch warns only the first time
+        try:
+            torch.cuda.init()
+        except (RuntimeError, AssertionError) as error:
+            causes.append(str(error))
+    if not causes:
+        return None
+    sentences = re.split(r"(?<=\.) ", causes[0].splitlines()[0])
+    return f"PyTorch {torch.__version__} cannot start CUDA ({sentences[0].rstrip('.')})"
+
+
+def release_memory() -> None:
+    """After some errors every call to CUDA fails, and that must not stop the fallback."""
+    with suppress(Exception):
+        torch.cuda.empty_cache()
 
 
 @contextmanager

@@ -10,14 +10,16 @@ from typing import Any
 import torch
 
 from bench.clips import decode_only
-from lbp_torch.archive.discovery import Stamp
+from lbp_torch.archive.locations import Stamp
 from lbp_torch.archive.pool import Pool
-from lbp_torch.archive.resources import NVDEC_STREAMS, WORKERS_PER_GPU, default_workers
+from lbp_torch.archive.resources import default_workers
 from lbp_torch.archive.tasks import Analyse, Identity, Setup
 from lbp_torch.archive.worker import Failure, Progress, Task, local_workers
-from lbp_torch.core.settings import Settings
+from lbp_torch.core.results import Provenance
 from lbp_torch.media.nvdec_reader import accelerator_for
-from lbp_torch.pipeline.provenance import provenance_of, recipe_of
+from lbp_torch.pipeline.options import make_settings
+from lbp_torch.pipeline.provenance import provenance_of, settings_hash_of
+from lbp_torch.runtime.limits import NVDEC_STREAMS, WORKERS_PER_GPU
 
 FILES_PER_WORKER = 3
 
@@ -27,8 +29,8 @@ class Decode:
     path: Path
     nvdec_streams: int
 
-    def __call__(self, seat: int, progress: Progress) -> int:
-        if seat >= self.nvdec_streams:
+    def __call__(self, slot: int, progress: Progress) -> int:
+        if slot >= self.nvdec_streams:
             return decode_only(self.path)
         gpu = torch.zeros(1, device="cuda:0").device  # this starts the context that FFmpeg joins
         return decode_only(self.path, accelerator_for(gpu))
@@ -54,9 +56,11 @@ def report_many_files(path: Path, device: str) -> None:
 
     identity = Identity(Stamp.of(path.stat()), None)
     for decoder in ("pyav", "nvdec")[: 1 + on_gpu]:
-        settings = Settings(decoder=decoder)
-        recipe = recipe_of(provenance_of(settings))
-        setup = Setup(settings=settings, device=device, recipe=recipe, may_decline=False)
+        settings = make_settings(decoder=decoder)
+        settings_hash = settings_hash_of(provenance_of(settings))
+        setup = Setup(
+            settings=settings, device=device, settings_hash=settings_hash, may_decline=False
+        )
         with Pool(partial(local_workers, workers)) as pool:
             task = Analyse(location=path, identity=identity, setup=setup, faces=None)
             seconds, start_up, outcomes = _timed(pool, task, files)
@@ -66,7 +70,7 @@ def report_many_files(path: Path, device: str) -> None:
             files * frames / seconds,
             f"Default scan, --decoder {decoder}",
         )
-        how = dict(Counter(_how(outcome.record["provenance"]) for outcome in outcomes))
+        how = dict(Counter(_how(outcome.result.provenance) for outcome in outcomes))
         print(f"{name:34}{rate:10.0f}{rate / max(rates):13.0%}{start_up:13.1f}  {how}")
 
 
@@ -80,7 +84,7 @@ def _timed(pool: Pool, task: Task, files: int) -> tuple[float, float, list[Any]]
     return seconds, warm - start - seconds / FILES_PER_WORKER, outcomes
 
 
-def _how(provenance: dict[str, Any]) -> str:
+def _how(provenance: Provenance) -> str:
     return ", ".join(
         provenance[key] for key in ("device", "decoder", "fallback") if key in provenance
     )

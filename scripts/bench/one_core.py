@@ -16,21 +16,21 @@ from bench import peers
 from bench.clips import decode_only, read_luma
 from lbp_torch import ops
 from lbp_torch.archive.resources import keep_freed_memory
-from lbp_torch.core.settings import Settings
 from lbp_torch.detectors.removal.model import load_model
 from lbp_torch.detectors.removal.statistics import measure
 from lbp_torch.detectors.removal.windows import WINDOW_FRAMES, reduction_for
 from lbp_torch.ops.kernels import tensor_code_only
+from lbp_torch.pipeline.options import make_settings
 from lbp_torch.runtime.analyzer import Analyzer
 from lbp_torch.runtime.devices import CPU
 
 BATCH, ROUNDS = 8, 3
 SCANS = {
-    "removal, paper": Settings(method="paper", detectors=("removal",)),
-    "removal, calibrated": Settings(detectors=("removal",)),
-    "clone and timeline": Settings(detectors=("clone", "timeline")),
-    "splice": Settings(detectors=("splice",)),
-    "default": Settings(),
+    "removal, paper": make_settings(method="paper", detectors=("removal",)),
+    "removal, calibrated": make_settings(detectors=("removal",)),
+    "clone and timeline": make_settings(detectors=("clone", "timeline")),
+    "splice": make_settings(detectors=("splice",)),
+    "default": make_settings(),
 }
 Work = Callable[[], object]
 

@@ -9,23 +9,16 @@ import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
-from types import SimpleNamespace
 
 import faults
 import psutil
 import pytest
-import torch
 from clips import noisy_frames, write_video
 
-from lbp_torch.archive import tasks
-from lbp_torch.archive.worker import NoRoomError, Worker
-from lbp_torch.core.settings import Settings
-from lbp_torch.pipeline.provenance import provenance_of, recipe_of
-from lbp_torch.runtime import analyzer as analysis
+from lbp_torch.archive.pool import Pool
+from lbp_torch.archive.worker import Worker
 
 SCAN = [sys.executable, "-m", "lbp_torch.scan", "--method", "paper", "--detectors", "removal"]
-SETTINGS = Settings(method="paper", detectors=("removal",))
-SETUP = {"settings": SETTINGS, "recipe": recipe_of(provenance_of(SETTINGS)), "may_decline": True}
 
 
 @pytest.mark.parametrize(
@@ -52,24 +45,11 @@ def test_a_long_task_is_not_a_stall():
     worker.close()
 
 
-def test_workers_take_the_gpus_in_turn_while_they_have_room(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
-    monkeypatch.setattr(torch.cuda, "set_device", lambda _: None)
-    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
-    monkeypatch.setattr(analysis, "fault_of", lambda _: None)
-    card = SimpleNamespace(total_memory=7 * 2**30)
-    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: card)
-    settings = Settings(detectors=("clone",), decoder="nvdec")
-    recipe = recipe_of(provenance_of(settings))
-    setup = tasks.Setup(
-        settings=settings, recipe=recipe, device="cuda", may_decline=True, nvdec_streams=1
-    )
-    analyzers = [tasks._analyzer(setup, seat) for seat in range(6)]
-    assert [analyzer.device.index for analyzer in analyzers] == [0, 1, 2, 0, 1, 2]
-    assert [analyzer.uses_nvdec for analyzer in analyzers] == [True] * 3 + [False] * 3
-    assert tasks._analyzer(setup, 0) is analyzers[0]
-    with pytest.raises(NoRoomError):
-        tasks._analyzer(setup, 6)
+def test_our_own_bug_is_named_as_such_and_its_traceback_is_logged(caplog):
+    with Pool(lambda: [Worker(0, stall_seconds=30)]) as pool:
+        (done,) = pool.each([faults.bug])
+    assert "IndexError" in done.outcome.reason and "fault in lbp-torch" in done.outcome.reason
+    assert 'faults.py", line' in caplog.text and "The GPU stopped." in caplog.text
 
 
 @pytest.fixture(scope="module")
@@ -97,15 +77,20 @@ def gone(processes):
 def test_a_stopped_scan_leaves_no_worker_and_resumes_to_the_same_results(clips, tmp_path):
     folder, expected = clips
     command = [*SCAN, folder, "--out", tmp_path, "--workers", "1"]
-    for stop in (signal.SIGKILL, signal.SIGTERM):
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as scan:
+    subprocess.run([*command, "--include", "00.mp4"], capture_output=True)
+    assert json.loads((tmp_path / "totals.json").read_text())["complete"]
+    for stop in (signal.SIGKILL, signal.SIGHUP, signal.SIGTERM):
+        with subprocess.Popen(
+            command, stderr=subprocess.PIPE, text=True, start_new_session=True
+        ) as scan:
             scan.stderr.readline()
             workers = psutil.Process(scan.pid).children(recursive=True)
-            scan.send_signal(stop)
+            (os.kill if stop == signal.SIGKILL else os.killpg)(scan.pid, stop)
             assert scan.wait() == (-stop if stop == signal.SIGKILL else 2)
             assert workers and gone(workers)
-    totals = json.loads((tmp_path / "totals.json").read_text())
-    assert not totals["complete"] and 2 <= totals["files"] < 24
+        totals = json.loads((tmp_path / "totals.json").read_text())
+        assert not totals["complete"] and not totals["status"]["failed"]
+    assert 4 <= totals["files"] < 24
     done = subprocess.run(command, capture_output=True, text=True)
     assert f"{totals['files']} already known" in done.stdout
     assert (tmp_path / "results.jsonl").read_bytes() == expected
@@ -159,13 +144,13 @@ def test_ray_loses_nothing_when_a_node_is_killed(clips, tmp_path):
             ) as scan:
                 assert any(line.startswith("2/24") for line in scan.stderr)
                 second = psutil.Process(nodes[1].pid).children(recursive=True)
-                assert any("spawn_main" in " ".join(p.cmdline()) for p in second)
+                assert any("archive.serve" in " ".join(p.cmdline()) for p in second)
                 kill(nodes.pop())
                 scan.communicate(timeout=120)
             assert (tmp_path / "results.jsonl").read_bytes() == expected
             first = psutil.Process(nodes[0].pid).children(recursive=True)
             assert gone(
-                [p for p in first if p.is_running() and "spawn_main" in " ".join(p.cmdline())]
+                [p for p in first if p.is_running() and "archive.serve" in " ".join(p.cmdline())]
             )
         finally:
             for node in nodes:

@@ -1,3 +1,4 @@
+import argparse
 import csv
 import hashlib
 import json
@@ -12,6 +13,7 @@ import torch
 from clips import noisy_frames, with_flicker, write_video
 
 from lbp_torch.cli.main import main
+from lbp_torch.cli.text import time_seconds
 
 
 @pytest.fixture(autouse=True)
@@ -89,6 +91,8 @@ def test_names_stay_text(capsys):
         (["in", "--ignore-mask", "absent.png"], "absent.png"),
         (["in", "--out", "in/deep/CLEAN.MP4"], "is a file"),
         (["nothing"], "no media files"),
+        (["in", "--from", "1:00", "--to", "30"], "got 60 s and 30 s"),
+        (["in", "--region", "1,2,3"], "[x, y, width, height]"),
     ],
 )
 def test_a_wrong_call_gets_one_line(arguments, message, capsys):
@@ -118,7 +122,8 @@ def test_workers_give_the_same_records():
 
 def test_a_rerun_starts_no_worker_and_other_settings_do_the_work_again():
     assert scan("in") == 0
-    written = {path: path.stat().st_mtime_ns for path in Path("lbp-scan").rglob("*.*")}
+    written = {path: path.stat().st_mtime_ns for path in Path("lbp-scan").rglob("*.[ch][st]*")}
+    del written[Path("lbp-scan/report/state.css")]
     options = ["in", "--method", "paper", "--detectors", "removal"]
     command = [sys.executable, "-X", "importtime", "-m", "lbp_torch.scan", *options]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
@@ -133,3 +138,31 @@ def test_help_does_not_import_torch():
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "--device" in done.stdout and "argparse" in imported
     assert not imported & {"torch", "av", "numpy"}
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [
+        ("90", 90),
+        ("1.5", 1.5),
+        ("1:30", 90),
+        ("75:00", 4500),
+        ("1:02:03.5", 3723.5),
+        ("0:00:00", 0),
+    ],
+)
+def test_times(text, seconds):
+    assert time_seconds(text) == seconds
+
+
+@pytest.mark.parametrize("text", ["", "-1", "1:60", "1:60:00", "1:2:3:4", "nan", "1,5", "1:", "5s"])
+def test_what_is_no_time_is_named(text):
+    with pytest.raises(argparse.ArgumentTypeError, match=repr(text)):
+        time_seconds(text)
+
+
+def test_the_log_keeps_a_traceback_and_the_terminal_gets_one_line(capsys):
+    for _ in range(2):
+        assert scan("absent", "--log", "scan.log") == 2
+    assert Path("scan.log").read_text().count("Traceback") == 2
+    assert capsys.readouterr().err == "lbp-torch: no such file or folder: absent\n" * 2

@@ -5,19 +5,23 @@ import numpy as np
 import pytest
 import torch
 from clips import PATCH, filmed, noisy_frames, with_flicker, write_video
+from PIL import Image
+from stand_in import snapshot, write
 
 import lbp_torch
+from lbp_torch.archive.discovery import media_in
 from lbp_torch.cli.main import main
-from lbp_torch.core.settings import FILL_NAMES
 from lbp_torch.detectors.removal.model import load_model
 from lbp_torch.lab import camera
+from lbp_torch.lab.choices import FILL_NAMES
 from lbp_torch.lab.dataset import Clip, read_dataset, split_scenes
-from lbp_torch.lab.metrics import summarise, wilson_interval
+from lbp_torch.lab.metrics import wilson_interval
 from lbp_torch.lab.regions import moving_region
 from lbp_torch.lab.removal import baselines
 from lbp_torch.lab.removal.fills import FILLS
 from lbp_torch.lab.removal.fills.exemplar import synthesise_frame
 from lbp_torch.lab.removal.remove import remove
+from lbp_torch.lab.removal.summary import summarise
 from lbp_torch.lab.removal.trials import Trial, pixel_scores
 
 
@@ -138,9 +142,11 @@ def test_train_forge_evaluate(footage, capsys):
         path.write_text("Training fails if it opens this.")
     one = ["--workers", "1"]
     small = ["train", "footage", "--variants", "2", "--iterations", "3", *one]
+    write({"model/removal-training.partial/notes.txt": "Theirs."})
     assert main([*small, "--out", "model"]) == 0
+    assert [path.name for path in Path("model").glob("*/*")] == ["notes.txt"]
     model = load_model(Path("model"), torch.device("cpu"))
-    assert model.test_scenes == test_scenes and len(list(Path("model").iterdir())) == 2
+    assert model.test_scenes == test_scenes and len(list(Path("model").glob("removal.*"))) == 2
     for path, content in held_back.items():
         path.write_bytes(content)
 
@@ -181,3 +187,33 @@ def test_train_forge_evaluate(footage, capsys):
 def test_wrong_calls(footage, arguments, message, capsys):
     assert main(arguments) == 2
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "name"),
+    [
+        (["forge", "footage/authentic"], "authentic/yard_7@crf23.mp4"),
+        (["forge", "footage/authentic"], "removed/flow_yard_7@crf23/masks/00500.png"),
+        (["forge", "footage/authentic", "--edit", "loop"], "retimed/loop_yard_7@crf23/forged.mp4"),
+        (["forge", "photos", "--splice", "1"], "splices/spliced/photos-party@2.jpg"),
+        (["forge", "photos", "--splice", "1"], "splices/composites.json"),
+        (["evaluate", "footage"], "figures.json"),
+        (["evaluate", "footage"], "bitrate.png"),
+        (["train", "footage"], "removal.json"),
+        (["train", "footage", "--detectors", "splice"], "splice-roc.png"),
+    ],
+)
+def test_no_command_replaces_what_it_did_not_write(footage, arguments, name, capsys):
+    write({f"theirs/{name}": "The examiner's own."})
+    Path("photos").mkdir(exist_ok=True)
+    Image.new("RGB", (64, 64)).save("photos/party.png")
+    before = snapshot("theirs")
+    assert main([*arguments, "--out", "theirs", "--workers", "1"]) == 2
+    assert name in capsys.readouterr().err and snapshot("theirs") == before
+
+
+def test_forging_again_replaces_its_own_files_and_they_are_there_to_be_scanned(footage):
+    command = ["forge", "footage/authentic/yard_0.mp4", "--fill", "frozen", "--out", "again"]
+    assert main(command) == main([*command, "--frames", "20"]) == 0
+    assert len(read_dataset(Path("again"))[-1].mask_paths()) == 20
+    assert len(media_in([Path("again")])) == 2 + 20

@@ -16,13 +16,13 @@ from pycocotools import mask as coco_masks
 from pycocotools.coco import COCO
 
 import lbp_torch
-from lbp_torch.archive.evidence_codec import pack, unpack
-from lbp_torch.archive.store import open_store
+from lbp_torch.archive.store.evidence import pack
+from lbp_torch.archive.store.rows import Listed
 from lbp_torch.cli.main import main
 from lbp_torch.lab.dataset import Clip
 from lbp_torch.report.command import repeat_command
 from lbp_torch.report.drawing import FLAGGED
-from lbp_torch.report.export import export_file, folder_name
+from lbp_torch.report.export import Export
 from lbp_torch.report.pictures import draw_findings
 
 HOSTILE = "=<img src=x onerror=alert(1)>'$(id)\x1b.mp4"
@@ -169,7 +169,9 @@ def test_a_changed_or_moved_source_is_named_and_never_drawn(scanned, tmp_path):
     for name, warning in (("copied.mp4", "has changed"), ("party.png", "has moved")):
         (text,) = (text for text in pages if f"<h1>{name}" in text)
         assert warning in text and "<img" not in text and "<video" not in text
-    assert len(list((out / "report/pictures").iterdir())) == 1 and not list(out.glob("export/*/*"))
+    assert len(list((out / "report/pictures").iterdir())) == 1 and not list(
+        out.glob("export/*/overlay*")
+    )
 
 
 def test_exports_hold_the_masks_that_the_analysis_gave(scanned, tmp_path):
@@ -240,18 +242,21 @@ def test_overlays_sit_on_the_right_pixels_and_frames(kind, ffmpeg, tmp_path):
     )
     truth = np.frombuffer(shown, "u1").reshape(30, result.height, result.width) > 127
 
-    with open_store(tmp_path, create=True) as store:
-        store.add(tmp_path / "video.mp4", None, pack(result), "recipe")
-        (file,) = store.listed()
-        assert export_file(store, file, tmp_path, ["overlay"]) is None
-        (drawn, *_) = draw_findings(
-            file.location, file.record, store.evidence(1), tmp_path, lambda: None
-        )
-    overlay, source = decoded(tmp_path / folder_name(file) / "overlay.mp4"), decoded(file.location)
+    file = Listed(
+        path="video.mp4",
+        location=tmp_path / "video.mp4",
+        stamp=None,
+        analysis=pack(result),
+        made="",
+    )
+    export = Export(file, tmp_path, ["overlay"])
+    assert export.write() is None
+    drawn, *_ = draw_findings(file.location, result, tmp_path, lambda: None)
+    overlay, source = decoded(export.path / "overlay.mp4"), decoded(file.location)
     assert [time for time, _ in overlay] == pytest.approx([time for time, _ in source], abs=1e-4)
     clip = {
         f: p[len(p) // 2 :]
-        for (f, *_), (_, p) in zip(drawn["frames"], decoded(tmp_path / "0.webm"), strict=True)
+        for (f, *_), (_, p) in zip(drawn.frames, decoded(tmp_path / "0.webm"), strict=True)
     }
     for pictures in (dict(enumerate(picture for _, picture in overlay)), clip):
         for frame in (9, 10, 15, 19, 22):
@@ -285,11 +290,48 @@ def test_a_store_of_format_1_opens_whole(tmp_path):
         ("party.png", "ok", ["splice"]),
         ("removed.mp4", "ok", ["removal"]),
     ]
-    with open_store(tmp_path) as store:
-        (copied, _), _, (party, lights), (removed, coherence) = (
-            unpack(store.evidence(f.analysis)) for f in store.listed()
-        )
-    assert copied["clone"][0].mask(75)[REGION].all() and party["splice"][0].mask(0)[100, 315]
-    assert removed["removal"][0].mask(20)[210, 168]
-    assert (lights[0].values.ndim, coherence[0].values.shape) == (3, (288, 352))
+    copied, _, party, removed = lbp_torch.open_scan(tmp_path)
+    assert copied.mask(75)[REGION].all() and party.mask(0)[100, 315] and removed.mask(20)[210, 168]
+    lights, coherence = (result.findings[0].evidence.values for result in (party, removed))
+    assert (lights.ndim, coherence.shape) == (3, (288, 352))
     assert len(list((tmp_path / "report/files").iterdir())) == 4
+
+
+def test_an_export_is_refused_whole_if_any_file_is_in_its_way(scanned, tmp_path, capsys):
+    command = ["export", str(scanned / "out"), "--to", str(tmp_path), "--format", "coco"]
+    assert main(command) == main(command) == 0
+    first, *_, last = sorted(tmp_path.glob("*/coco.json"))
+    first.unlink()
+    last.write_text("Corrected by the examiner.")
+    assert main(command) == 2 and str(last) in capsys.readouterr().err
+    assert not first.exists() and last.read_text() == "Corrected by the examiner."
+
+
+def test_a_second_camera_and_a_stretch_of_time_reach_the_page_and_the_export(
+    scanned, ffmpeg, browser, tmp_path
+):
+    front, rear, both = tmp_path / "front.mp4", scanned / "in/copied.mp4", tmp_path / "both.mkv"
+    write_video(front, np.kron(tripod(100, seed=1), np.ones((2, 2), "u1")), crf="16")
+    ffmpeg("-i", front, "-i", rear, "-map", "0", "-map", "1", "-c", "copy", both)
+    out = tmp_path / "out"
+    (result,) = lbp_torch.scan_archive(both, out=out, detectors="clone", start_seconds=0.2)
+    assert [(f.stream, f.start_frame) for f in result.findings] == [(1, 60)]
+    assert result.mask(75, stream=1)[REGION].all() and not result.mask(75).any()
+
+    page = browser.new_page()
+    page.goto(next(out.glob("report/files/*")).as_uri())
+    assert "only frames 5 to 99" in page.inner_text("body") and "--from 0.2" in page.content()
+    timeline = page.locator("#timeline-1")
+    timeline.click(position={"x": timeline.bounding_box()["width"] * 65.5 / 95, "y": 10})
+    expect(page.locator("output")).to_have_text("Frame 70, 0:00:02.800, beside frame 20")
+    page.close()
+
+    assert main(["export", str(out)]) == 0
+    (folder,) = out.glob("export/*")
+    assert min(path.name for path in folder.glob("masks/*")) == "00005.png"
+    assert np.array(Image.open(folder / "stream-1/masks/00075.png"))[REGION].all()
+    overlays = (decoded(folder / name) for name in ("overlay.mp4", "stream-1/overlay.mp4"))
+    assert [(len(own), own[0][1].shape) for own in overlays] == [
+        (95, (192, 256, 3)),
+        (95, (96, 128, 3)),
+    ]

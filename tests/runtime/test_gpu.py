@@ -4,6 +4,7 @@ import threading
 import weakref
 from contextlib import closing
 from itertools import count, islice
+from pathlib import Path
 
 import av
 import numpy as np
@@ -15,8 +16,8 @@ from simulated_gpu import GPU, simulated_gpu
 
 import lbp_torch
 from lbp_torch.core.errors import MediaError, SettingsError
-from lbp_torch.core.settings import Settings
-from lbp_torch.detectors.registry import load_resources, make_detectors
+from lbp_torch.detectors.copy_move.feature import CopyFeature
+from lbp_torch.detectors.protocol import Scope
 from lbp_torch.detectors.removal import calibrated
 from lbp_torch.detectors.tail import Tail
 from lbp_torch.media import frames as frames_module
@@ -25,7 +26,11 @@ from lbp_torch.media.feed import feed
 from lbp_torch.media.nvdec_reader import NvdecReader
 from lbp_torch.media.pyav_reader import PyAVReader
 from lbp_torch.ops import kernels
-from lbp_torch.pipeline.one_pass import one_pass
+from lbp_torch.pipeline.examine import Examiner
+from lbp_torch.pipeline.loaded import load_detectors
+from lbp_torch.pipeline.options import make_settings
+from lbp_torch.pipeline.scope import read_ignore_mask
+from lbp_torch.pipeline.sources import index_frames
 from lbp_torch.runtime import analyzer as analysis
 from lbp_torch.runtime import gpu_check
 from lbp_torch.runtime.devices import CPU, working_on
@@ -72,10 +77,11 @@ def plain(tmp_path_factory):
 
 
 def single_pass(frames, device, **settings):
-    resources = load_resources(Settings(**settings), device)
-    reader = ArrayReader(frames, frames_per_second=25)
+    chosen = make_settings(**settings)
+    scope = Scope(ignore=chosen.ignore_mask and read_ignore_mask(Path(chosen.ignore_mask)))
+    examiner = Examiner(detectors=load_detectors(chosen, device), scope=scope)
     with working_on(device):
-        return one_pass(reader, make_detectors(resources), device=device, ignore=resources.ignore)
+        return examiner.examine(index_frames(ArrayReader(frames, frames_per_second=25), chosen))[:2]
 
 
 def copied(length=90):
@@ -188,15 +194,14 @@ def test_a_full_gpu_is_freed_and_tries_small_batches_and_then_the_cpu(
             raise torch.OutOfMemoryError("CUDA out of memory")
         return stack(planes, to)
 
-    def watched(*given):
+    def watched(*given, make=CopyFeature.merger):
         assert not alive
-        detectors = make_detectors(*given)
-        alive.update(detectors.values())
-        return detectors
+        alive.add(merger := make(*given))
+        return merger
 
     expected = lbp_torch.analyze(plain, detectors="clone", device="cpu")
     monkeypatch.setattr(frames_module, "_stack", limited)
-    monkeypatch.setattr(analysis, "make_detectors", watched)
+    monkeypatch.setattr(CopyFeature, "merger", watched)
     result = lbp_torch.analyze(plain, detectors="clone")
     assert result.provenance["device"] == device and "memory" in result.provenance["fallback"]
     assert_same_record(result, expected)

@@ -204,7 +204,6 @@ def simulated_gpu(monkeypatch, seed=0):
     stand_ins = {
         "is_available": lambda: True,
         "device_count": lambda: 1,
-        "get_device_properties": lambda _: SimpleNamespace(total_memory=80 << 30),
         "current_device": lambda: 0,
         "synchronize": lambda _: gpu.waits.update(["synchronize"]),
         "set_device": lambda _: gpu.nvdec.bound.add(threading.current_thread()),

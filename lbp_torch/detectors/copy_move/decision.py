@@ -71,12 +71,13 @@ def tally(
     *,
     whole_picture: bool,
     coverage: float,
+    start_frame: int,
 ) -> Tally:
     """Gather the classified runs of one kind."""
     possible, periodic = (
         [run for run in runs if run.whole_picture == whole_picture] for runs in (possible, periodic)
     )
-    strengths = ScoreTrack()
+    strengths = ScoreTrack(origin=start_frame)
     for run in possible:
         strengths.add(run.opening.first, run.closing.last, run.strength)
     return Tally(

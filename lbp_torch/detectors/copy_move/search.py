@@ -1,20 +1,25 @@
 """One pass over a video's cells that finds what repeats, for both `clone` and `timeline`."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from statistics import median
 
 import torch
 from torch import Tensor
 
+from lbp_torch.core.boxes import touches
+from lbp_torch.core.results import Box
 from lbp_torch.detectors.copy_move import thresholds
 from lbp_torch.detectors.copy_move.breaks import BreakFinder, FrameMotion, measure_motion
 from lbp_torch.detectors.copy_move.candidates import CHUNK_FRAMES
 from lbp_torch.detectors.copy_move.cells import CellSums, cell_features, kept_cells
 from lbp_torch.detectors.copy_move.decision import Repeats, classify, tally, threshold
 from lbp_torch.detectors.copy_move.history import History
+from lbp_torch.detectors.copy_move.outlines import box_of
 from lbp_torch.detectors.copy_move.runs import Run
 from lbp_torch.detectors.copy_move.tracking import Tracker
+from lbp_torch.detectors.masks import region_cells
 from lbp_torch.media.geometry import Geometry
 
 _MAX_RUNS = 200
@@ -36,16 +41,22 @@ class CopySearch:
     """
 
     def __init__(
-        self, *, sensitivity: str = "normal", ignore: Tensor | None = None, start_frame: int = 0
+        self,
+        *,
+        sensitivity: str = "normal",
+        ignore: Tensor | None = None,
+        region: Box | None = None,
+        start_frame: int = 0,
     ) -> None:
         self._sensitivity, self._ignore, self._start_frame = sensitivity, ignore, start_frame
-        self._next_frame = 0
+        self._region, self._next_frame = region, 0
         self._finished = False
-        # These four start afresh when the picture's size changes.
+        # These five start afresh when the picture's size changes.
         self._geometry: Geometry | None = None
         self._waiting: list[_Frame] = []
         self._tracker: Tracker | None = None
         self._kept: Tensor | None = None
+        self._blocks: Tensor | slice = slice(None)  # those that count towards coverage
         self._breaks = BreakFinder()
         self._covered_frames = self._covered_area = 0.0  # the area is in whole pictures
         self._runs: list[Run] = []
@@ -77,14 +88,22 @@ class CopySearch:
         self._flush()
         self._finished = True
         minimum = threshold(frame_count, self._sensitivity)
-        possible, periodic = classify(self._runs, self._cycles, minimum)
+        possible, periodic = (
+            [run for run in runs if self._is_in_region(run)]
+            for runs in classify(self._runs, self._cycles, minimum)
+        )
+        of_kind = partial(tally, possible, periodic, minimum, start_frame=self._start_frame)
         area, frames = (n / max(frame_count, 1) for n in (self._covered_area, self._covered_frames))
         return Repeats(
             frame_count=frame_count,
-            regions=tally(possible, periodic, minimum, whole_picture=False, coverage=area),
-            whole_pictures=tally(possible, periodic, minimum, whole_picture=True, coverage=frames),
+            regions=of_kind(whole_picture=False, coverage=area),
+            whole_pictures=of_kind(whole_picture=True, coverage=frames),
             breaks=tuple(self._breaks.finish()),
         )
+
+    def _is_in_region(self, run: Run) -> bool:
+        """Either end counts, since which of the two is the copy cannot always be told."""
+        return any(touches(box_of(run, at_source=end), self._region) for end in (False, True))
 
     def _check_unfinished(self) -> None:
         if self._finished:
@@ -122,13 +141,18 @@ class CopySearch:
         period = median([b - a for a, b in pairwise(seconds)] or [1])
         self._kept = None if self._ignore is None else kept_cells(self._ignore, self._geometry)
         self._tracker = Tracker(History(self._geometry, start, 1 / max(period, 1e-3)))
+        if self._region is not None:
+            history = self._tracker.history
+            unmoved, size = torch.zeros(1, 2, dtype=torch.int64), history.cell_size
+            cells = region_cells(self._region, self._geometry, unmoved, size)
+            self._blocks = history.to_blocks(cells.byte(), 0)[0].any(1).bool()
         return self._tracker
 
     def _count_coverage(self, history: History, start: int) -> None:
         counts = history.block_signatures(torch.arange(start, history.end)).count_nonzero(2)
         # Judged over the chunk, because an encoder spends its bits on some frames only.
         frames, covered = len(counts), counts.float().mean(0) >= thresholds.MIN_BLOCK_SIGNATURES
-        self._covered_area += frames * float(covered.float().mean())
+        self._covered_area += frames * float(covered[self._blocks].float().mean().nan_to_num())
         if int(counts.sum()) >= frames * thresholds.MIN_FRAME_SIGNATURES:
             self._covered_frames += frames
 

@@ -1,20 +1,17 @@
 """The default removal detector: the paper's statistics and more, under a learned decision."""
 
 from collections import defaultdict
+from dataclasses import dataclass, replace
 
-import torch
-from torch import Tensor
-
-from lbp_torch.core.results import DetectorResult, Finding, Note, Verdict
-from lbp_torch.detectors.masks import ignored_cells
-from lbp_torch.detectors.protocol import Report
+from lbp_torch.core.results import MIN_VIDEO_FRAMES, DetectorResult, Finding, Note, Verdict
+from lbp_torch.detectors.protocol import Report, Scope
 from lbp_torch.detectors.removal.calibration import threshold
-from lbp_torch.detectors.removal.evidence import REASONS, coherence, lacking_evidence, picture_area
+from lbp_torch.detectors.removal.evidence import REASONS
 from lbp_torch.detectors.removal.model import RemovalModel
-from lbp_torch.detectors.removal.regions import FLOOR, Track, Tracker
-from lbp_torch.detectors.removal.statistics import BLOCK_SIZE, measure
-from lbp_torch.detectors.removal.windows import WINDOW_FRAMES, Window, WindowCutter
-from lbp_torch.media.frames import FrameBatch
+from lbp_torch.detectors.removal.regions import Track, Tracker
+from lbp_torch.detectors.removal.scores import ScoreSurvey, WindowScores
+from lbp_torch.detectors.removal.windows import WINDOW_FRAMES
+from lbp_torch.detectors.tail import Tail
 
 _MIN_COVERAGE = 0.4
 _CLOSE_COVERAGE, _CLOSE_STRENGTH = 0.01, 0.1  # far more than a GPU's rounding should move them
@@ -28,31 +25,52 @@ _EXPLANATION = (
 )
 
 
-class CalibratedDetector:
-    def __init__(
-        self, model: RemovalModel, *, sensitivity: str = "normal", ignore: Tensor | None = None
-    ) -> None:
-        self._model, self._sensitivity, self._ignore = model, sensitivity, ignore
-        self._cutter = WindowCutter()
-        self._weakest = threshold(model.tail, 1, sensitivity)
-        self._tracker = Tracker(self._weakest)
+@dataclass(frozen=True)
+class CalibratedFeature:
+    model: RemovalModel
+    sensitivity: str = "normal"
+
+    def survey(self, scope: Scope) -> ScoreSurvey:
+        return ScoreSurvey(self.model, scope)
+
+    def merger(self, scope: Scope) -> "ScoreMerger":
+        return ScoreMerger(self.model.tail, self.sensitivity, scope.start_frame)
+
+
+class ScoreMerger:
+    def __init__(self, tail: Tail, sensitivity: str, start_frame: int) -> None:
+        self._tail, self._sensitivity = tail, sensitivity
+        self._weakest = threshold(tail, 1, sensitivity)
+        self._tracker = Tracker(self._weakest, start_frame)
         self._windows = 0.0
+        self._next_frame = start_frame
         # Frames' worth of picture, by what became of it.
         self._frames: dict[str, float] = defaultdict(float)
 
-    def update(self, batch: FrameBatch) -> None:
-        for window in self._cutter.update(batch):
-            self._examine(window)
+    def add(self, window: WindowScores) -> None:
+        own = window.spans
+        if window.continues and own[0].first_frame != self._next_frame:
+            # The shot began too near the end of the segment before to have a window there.
+            if len(own) < MIN_VIDEO_FRAMES:
+                return
+            window = replace(window, continues=False)
+        self._next_frame = own[-1].last_frame + 1
+        self._tracker.update(window)
+        self._windows += len(own) / WINDOW_FRAMES if window.continues else 1
+        held = [span.last_frame - span.first_frame + 1 for span in own]
+        live = sum(min(frames, _LONGEST_LIVE_HOLD) for frames in held)
+        self._frames["compression"] += sum(held) - live
+        judged = max(0, 1 - sum(window.lacking.values()))
+        for cause, share in (window.lacking | {"judged": judged}).items():
+            self._frames[cause] += live * share
 
     def finish(self, frame_count: int) -> Report:
-        for window in self._cutter.finish():
-            self._examine(window)
-        least = threshold(self._model.tail, self._windows, self._sensitivity)
+        least = threshold(self._tail, self._windows, self._sensitivity)
         candidates = sorted(self._tracker.finish(), key=lambda track: -track.strength)
         tracks = [track for track in candidates if track.strength > least]
         weak = candidates[len(tracks) :]
 
-        self._frames["unexamined"] = frame_count - sum(self._frames.values())
+        self._frames["unexamined"] += frame_count - sum(self._frames.values())
         coverage = self._frames["judged"] / frame_count
         verdict, reason = Verdict.SUSPECT if tracks else Verdict.NO_EVIDENCE, None
         if not tracks and coverage < _MIN_COVERAGE:
@@ -87,31 +105,7 @@ class CalibratedDetector:
         )
 
     def _score(self, strength: float) -> float:
-        tail = self._model.tail
-        return tail.score(strength, threshold(tail, self._windows, "normal"))
-
-    def _examine(self, window: Window) -> None:
-        statistics = measure(window.luma)
-        logits = self._model.logits(statistics)[window.overlap : len(window.luma)].cpu()
-        lacking = {cause: blocks.cpu() for cause, blocks in lacking_evidence(statistics).items()}
-        if self._ignore is not None:
-            unmoved = logits.new_zeros(1, 2, dtype=torch.int64)
-            size = BLOCK_SIZE * window.reduction
-            ignored = ignored_cells(self._ignore, window.geometry, unmoved, size)[0]
-            logits = logits.masked_fill(ignored, FLOOR)
-            lacking = {cause: blocks & ~ignored for cause, blocks in lacking.items()}
-            lacking["ignored"] = ignored
-        self._tracker.update(window, logits, coherence(statistics)[window.overlap :].cpu())
-
-        own = window.showings[window.overlap :]
-        self._windows += len(own) / WINDOW_FRAMES if window.continues else 1
-        held = [showing.last_frame - showing.first_frame + 1 for showing in own]
-        live = sum(min(frames, _LONGEST_LIVE_HOLD) for frames in held)
-        self._frames["compression"] += sum(held) - live
-        area = picture_area(statistics).cpu()
-        shares = {cause: float(blocks[area].float().mean()) for cause, blocks in lacking.items()}
-        for cause, share in (shares | {"judged": max(0, 1 - sum(shares.values()))}).items():
-            self._frames[cause] += live * share
+        return self._tail.score(strength, threshold(self._tail, self._windows, "normal"))
 
     def _finding(self, track: Track) -> Finding:
         return Finding(

@@ -4,7 +4,7 @@ from lbp_torch.detectors.tail import Tail
 
 # The share of untouched files that each sensitivity aims to call suspect.
 FALSE_ALARM_AIMS = {"low": 0.001, "normal": 0.01, "high": 0.05}
-LEAST_LOG_ODDS = 0.5
+MIN_LOG_ODDS = 0.5
 """Below this a block is not in a mask, so no threshold may be lower."""
 
 
@@ -13,4 +13,4 @@ def threshold(tail: Tail, windows: float, sensitivity: str) -> float:
 
     It adds up the windows' chances, which is safe however alike the windows are.
     """
-    return max(LEAST_LOG_ODDS, tail.level(FALSE_ALARM_AIMS[sensitivity] / max(windows, 1)))
+    return max(MIN_LOG_ODDS, tail.level(FALSE_ALARM_AIMS[sensitivity] / max(windows, 1)))

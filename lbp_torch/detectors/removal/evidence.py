@@ -16,7 +16,7 @@ REASONS = {
     "ignored": "the ignore mask covers much of it",
     "unexamined": "much of it is damaged, too small, or in shots with too few distinct frames",
 }
-_LEAST_CHANGING_SHARE = 1 / 8
+_MIN_CHANGING_SHARE = 1 / 8
 # As stored: fine detail that is mostly new, and over 2 grey levels that motion does not explain,
 # in a block that moves over a pixel. Without the last, sensor noise would qualify.
 _LOST = {"decorrelation": 170, "residual": 110, "speed": 125}
@@ -29,7 +29,7 @@ def lacking_evidence(statistics: Statistics) -> dict[str, Tensor]:
     count = len(statistics.frames)
     # Squaring undoes count_to_byte.
     changing = (255 - _named(statistics, "equal_pixels")).int().square_().sum(0)
-    quiet = changing < math.ceil(_LEAST_CHANGING_SHARE * count * 255**2)
+    quiet = changing < math.ceil(_MIN_CHANGING_SHARE * count * 255**2)
     lost = torch.stack([_named(statistics, name) > least for name, least in _LOST.items()]).all(0)
     return {"compression": quiet, "motion": (2 * lost.sum(0) > count) & ~quiet}
 

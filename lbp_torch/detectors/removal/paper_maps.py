@@ -1,4 +1,4 @@
-"""The paper's block maps (Eqs. 1-10) for one segment of video, a batch at a time."""
+"""The paper's block maps (Eqs. 1-10) for one clip, a batch at a time."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from lbp_torch import ops
-from lbp_torch.core.settings import PaperSettings
+from lbp_torch.detectors.removal.spec import PaperSettings
 from lbp_torch.ops.motion import DEFAULT_SAMPLE
 
 BLOCK_SIZE = 8
@@ -15,7 +15,7 @@ _RADIUS = 8  # R in Eq. 8
 
 @dataclass(frozen=True, kw_only=True)
 class BlockMaps:
-    """Maps on the grid of the segment's first frame."""
+    """Maps on the grid of the clip's first frame."""
 
     flags: Tensor
     """``(T, rows, columns)``: Eq. 7's flags less the smooth mask."""
@@ -27,7 +27,7 @@ class BlockMaps:
     """``(T, 2)`` cumulative shifts."""
 
 
-class SegmentMaps:
+class ClipMaps:
     def __init__(self, settings: PaperSettings) -> None:
         self._settings = settings
         self._counts: list[Tensor] = []

@@ -10,18 +10,17 @@ from torch import Tensor
 from torch.nn import functional
 
 from lbp_torch import ops
+from lbp_torch.core.boxes import enclosing_box
 from lbp_torch.core.evidence import EvidenceMap, ScoreTrack
 from lbp_torch.core.results import Box
-from lbp_torch.detectors.masks import CellMasks, bounding_box, enclosing_box, evidence_map
-from lbp_torch.detectors.removal.calibration import LEAST_LOG_ODDS
-from lbp_torch.detectors.removal.statistics import BLOCK_SIZE
-from lbp_torch.detectors.removal.windows import Showing, Window
+from lbp_torch.detectors.masks import CellMasks, bounding_box, evidence_map
+from lbp_torch.detectors.removal.calibration import MIN_LOG_ODDS
+from lbp_torch.detectors.removal.scores import FLOOR, WindowScores
+from lbp_torch.detectors.removal.windows import FrameSpan
 from lbp_torch.ops.flow import smooth_blocks
 
 _CELLS_PER_BLOCK = 2
 _SUSTAINED_FRAMES = 12
-FLOOR = -6.0
-"""Log-odds below this all mean "no", and must not outvote a neighbour's "yes"."""
 
 
 def sustained(logits: Tensor) -> Tensor:
@@ -40,8 +39,8 @@ class Track:
     """A region, followed through as many windows as it lasts."""
 
     strength: float
-    first: Showing
-    last: Showing
+    first: FrameSpan
+    last: FrameSpan
     boxes: list[Box]
     masks: list[CellMasks]
     evidence: EvidenceMap
@@ -51,8 +50,8 @@ class Track:
     def absorb(self, other: "Track") -> None:
         if other.strength > self.strength:
             self.strength, self.evidence = other.strength, other.evidence
-        self.first = min(self.first, other.first, key=lambda showing: showing.first_frame)
-        self.last = max(self.last, other.last, key=lambda showing: showing.last_frame)
+        self.first = min(self.first, other.first, key=lambda span: span.first_frame)
+        self.last = max(self.last, other.last, key=lambda span: span.last_frame)
         self.boxes += other.boxes
         self.masks += other.masks
         if other.open_end is not None:
@@ -66,15 +65,15 @@ class Track:
 class Tracker:
     """Joins regions across windows, and forgets the tracks too weak ever to be reported."""
 
-    def __init__(self, least_strength: float) -> None:
-        self.strengths = ScoreTrack()
-        self._least = least_strength
+    def __init__(self, min_strength: float, start_frame: int = 0) -> None:
+        self.strengths = ScoreTrack(origin=start_frame)
+        self._min_strength = min_strength
         self._recent: list[Tensor] = []
         self._open: list[Track] = []
         self._closed: list[Track] = []
 
-    def update(self, window: Window, logits: Tensor, coherence: Tensor) -> None:
-        """Take the log-odds and the coherence of a window's own frames."""
+    def update(self, window: WindowScores) -> None:
+        logits = window.logits
         if not window.continues:
             self.finish()
         # Evidence that straddles two windows counts in full, at the start of the later one.
@@ -84,14 +83,14 @@ class Tracker:
         strengths[carried] = strengths[: carried + 1].amax(0)
         strengths = strengths[carried:]
         peaks = strengths.amax((1, 2)).tolist()
-        for showing, peak in zip(window.showings[window.overlap :], peaks, strict=True):
-            self.strengths.add(showing.first_frame, showing.last_frame, peak)
+        for span, peak in zip(window.spans, peaks, strict=True):
+            self.strengths.add(span.first_frame, span.last_frame, peak)
 
         ends = [(track, track.open_end) for track in self._open]
         for track in self._open:
             across = float(strengths[0].numpy()[track.open_end].max())
             track.strength, track.open_end = max(track.strength, across), None
-        for region, start in _regions(window, logits, strengths, coherence):
+        for region, start in _regions(window, strengths):
             touching = [end is not None and bool((end & start).any()) for _, end in ends]
             for earlier in {
                 id(t): t for (t, _), hit in zip(ends, touching, strict=True) if hit
@@ -109,22 +108,20 @@ class Tracker:
         return self._closed
 
     def _close(self, tracks: list[Track]) -> None:
-        self._closed += [track for track in tracks if track.strength > self._least]
+        self._closed += [track for track in tracks if track.strength > self._min_strength]
 
 
-def _regions(
-    window: Window, logits: Tensor, strengths: Tensor, coherence: Tensor
-) -> Iterator[tuple[Track, np.ndarray]]:
+def _regions(window: WindowScores, strengths: Tensor) -> Iterator[tuple[Track, np.ndarray]]:
     """Yield the regions of a window's own frames, each with its blocks at the window's start."""
-    showings = window.showings[window.overlap :]
+    spans, logits, coherence = window.spans, window.logits, window.coherence
     if strengths.max() <= 0:
         return
     # Parts of one object, a block or a few frames apart, are one region.
     near = ops.dilate(ops.closing((logits > 0) | (strengths > 0))).numpy()
     labels, _ = ndimage.label(ndimage.maximum_filter1d(near, 5, axis=0))
     finer = functional.interpolate(logits[None], scale_factor=_CELLS_PER_BLOCK, mode="bilinear")
-    flagged, peaks = (finer[0] > LEAST_LOG_ODDS).numpy(), strengths.numpy()
-    cell_size = BLOCK_SIZE * window.reduction // _CELLS_PER_BLOCK
+    flagged, peaks = (finer[0] > MIN_LOG_ODDS).numpy(), strengths.numpy()
+    cell_size = window.cell_size // _CELLS_PER_BLOCK
     for label in np.unique(labels[peaks > 0]):
         blocks = labels == label
         cells = flagged & blocks.repeat(_CELLS_PER_BLOCK, 1).repeat(_CELLS_PER_BLOCK, 2)
@@ -132,18 +129,16 @@ def _regions(
         if not len(times):
             continue
         y, x = np.nonzero(cells.any(0))
-        shown = showings[times[0] : times[-1] + 1]
+        shown = spans[times[0] : times[-1] + 1]
         masks = CellMasks(
             cells[times[0] : times[-1] + 1],
-            frames=np.array([showing.first_frame for showing in shown]),
+            frames=np.array([span.first_frame for span in shown]),
             end_frame=shown[-1].last_frame,
             cell_size=cell_size,
             geometry=window.geometry,
         )
         best = int(np.where(blocks, peaks, FLOOR).max((1, 2)).argmax())
-        around = coherence[max(0, best - _SUSTAINED_FRAMES // 2) : len(showings)][
-            :_SUSTAINED_FRAMES
-        ]
+        around = coherence[max(0, best - _SUSTAINED_FRAMES // 2) : len(spans)][:_SUSTAINED_FRAMES]
         region = Track(
             strength=float(peaks[blocks].max()),
             first=shown[0],
@@ -152,7 +147,7 @@ def _regions(
             masks=[masks],
             evidence=evidence_map(
                 around.mean(0),
-                showings[best].first_frame,
+                spans[best].first_frame,
                 cell_size * _CELLS_PER_BLOCK,
                 window.geometry,
             ),

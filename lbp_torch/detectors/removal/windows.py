@@ -1,6 +1,7 @@
 """Cut a video into windows of distinct frames, at the size at which they are examined."""
 
 import math
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -14,20 +15,20 @@ from lbp_torch.ops import cell_means
 
 WINDOW_FRAMES = 48
 # Inpainters work at about this size, and finer detail seldom outlives the encoder.
-_MOST_PIXELS_UNREDUCED = 620_000
-_MOST_PIXELS_REDUCED = 300_000
-_LEAST_SIDE = 32
+_MAX_PIXELS_UNREDUCED = 620_000
+_MAX_PIXELS_REDUCED = 300_000
+_MIN_SIDE = 32
 
 
 def reduction_for(width: int, height: int) -> int:
     """The whole factor by which a picture is averaged down: 2 for 720p, 3 for 1080p, 6 for 4K."""
-    if width * height <= _MOST_PIXELS_UNREDUCED:
+    if width * height <= _MAX_PIXELS_UNREDUCED:
         return 1
-    return math.ceil(math.sqrt(width * height / _MOST_PIXELS_REDUCED))
+    return math.ceil(math.sqrt(width * height / _MAX_PIXELS_REDUCED))
 
 
 @dataclass(frozen=True, kw_only=True)
-class Showing:
+class FrameSpan:
     """The frames over which one picture stays on screen."""
 
     first_frame: int
@@ -40,7 +41,7 @@ class Showing:
 class Window:
     luma: Tensor
     """``(T, H, W)`` uint8, reduced. No frame equals the one before."""
-    showings: list[Showing]
+    spans: list[FrameSpan]
     overlap: int
     """How many leading frames belong to the previous window, and are here as context only."""
     continues: bool
@@ -54,9 +55,16 @@ class WindowCutter:
 
     def __init__(self) -> None:
         self._pictures: list[Tensor] = []
-        self._showings: list[Showing] = []
+        self._spans: list[FrameSpan] = []
         self._done = 0  # how many of those a window has already covered
         self._geometry: Geometry | None = None
+        self._primed = False
+
+    def prime(self, batch: FrameBatch) -> None:
+        """Take frames that other windows cover, for the next window to reach back into."""
+        self._primed = False
+        deque(self.update(batch), maxlen=0)
+        self._done, self._primed = len(self._pictures), True
 
     def update(self, batch: FrameBatch) -> Iterator[Window]:
         if not batch.continues:
@@ -64,23 +72,28 @@ class WindowCutter:
         self._geometry = batch.geometry
         factor = self._reduction
         reduced = cell_means(batch.luma, cell_size=factor) if factor > 1 else batch.luma
-        if min(reduced.shape[1:]) < _LEAST_SIDE:
+        if min(reduced.shape[1:]) < _MIN_SIDE:
             return
         last = self._pictures[-1] if self._pictures else reduced[0]
         before = torch.cat([last[None], reduced[:-1]])
         changes = (before ^ reduced).amax((1, 2)).tolist()
+        if self._primed and self._pictures and not changes[0]:
+            # A picture that is held across the boundary needs a span of its own on this side.
+            del self._pictures[-1], self._spans[-1]
+            self._done, changes[0] = len(self._pictures), 1
+        self._primed = False
         for index, (picture, seconds) in enumerate(zip(reduced, batch.seconds, strict=True)):
             frame = first_frame = batch.start_frame + index
             first_seconds = seconds
             if self._pictures and not changes[index]:
-                repeated = self._showings.pop()
+                repeated = self._spans.pop()
                 first_frame, first_seconds = repeated.first_frame, repeated.first_seconds
             else:
                 if len(self._pictures) - self._done == WINDOW_FRAMES:
                     yield self._window()
                 self._pictures.append(picture.clone())  # a view would keep its whole batch
-            self._showings.append(
-                Showing(
+            self._spans.append(
+                FrameSpan(
                     first_frame=first_frame,
                     last_frame=frame,
                     first_seconds=first_seconds,
@@ -90,9 +103,9 @@ class WindowCutter:
 
     def finish(self) -> Iterator[Window]:
         """End the shot. Its last window reaches back into the one before to be of full length."""
-        if len(self._pictures) >= MIN_VIDEO_FRAMES:
+        if len(self._pictures) >= max(MIN_VIDEO_FRAMES, self._done + 1):
             yield self._window()
-        self._pictures, self._showings, self._done = [], [], 0
+        self._pictures, self._spans, self._done = [], [], 0
 
     @property
     def _reduction(self) -> int:
@@ -102,11 +115,11 @@ class WindowCutter:
     def _window(self) -> Window:
         assert self._geometry is not None
         fresh, continues = len(self._pictures) - self._done, self._done > 0
-        del self._pictures[:-WINDOW_FRAMES], self._showings[:-WINDOW_FRAMES]
+        del self._pictures[:-WINDOW_FRAMES], self._spans[:-WINDOW_FRAMES]
         self._done = len(self._pictures)
         return Window(
             luma=torch.stack(self._pictures),
-            showings=list(self._showings),
+            spans=list(self._spans),
             overlap=self._done - fresh,
             continues=continues,
             geometry=self._geometry,

@@ -9,11 +9,11 @@ from torch.nn import functional
 
 from lbp_torch.core.results import Box
 
-LEAST_WIDTH = 28
-MOST_FACES = 40
+MIN_WIDTH = 28
+MAX_FACES = 40
 _NETWORK_FACE = 20  # the picture is shrunk until the smallest face wanted is this wide
 _PHOTO_FACES_ACROSS, _VIDEO_FACES_ACROSS = 36, 16
-_LEAST_CONFIDENCE = 0.97
+_MIN_CONFIDENCE = 0.97
 
 
 def find_faces(rgb: Tensor, *, still: bool, device: torch.device | str = "cpu") -> list[Box]:
@@ -21,7 +21,7 @@ def find_faces(rgb: Tensor, *, still: bool, device: torch.device | str = "cpu") 
     height, width = rgb.shape[:2]
     # The cost follows the number of places where a face could be, and video has many frames.
     across = _PHOTO_FACES_ACROSS if still else _VIDEO_FACES_ACROSS
-    least = max(LEAST_WIDTH * 1.1, (width * height) ** 0.5 / across / 1.2)
+    least = max(MIN_WIDTH * 1.1, (width * height) ** 0.5 / across / 1.2)
     size = [round(side * _NETWORK_FACE / least) for side in (height, width)]
     if min(size) <= _NETWORK_FACE:
         return []
@@ -33,9 +33,9 @@ def find_faces(rgb: Tensor, *, still: bool, device: torch.device | str = "cpu") 
         x, y = max(left, 0), max(top, 0)
         box = x, y, min(right, width) - x, min(bottom, height) - y
         whole = box[2] * box[3] > 0.85 * (right - left) * (bottom - top)
-        if confidence >= _LEAST_CONFIDENCE and box[2] >= LEAST_WIDTH and whole:
+        if confidence >= _MIN_CONFIDENCE and box[2] >= MIN_WIDTH and whole:
             boxes.append(box)
-    return sorted(sorted(boxes, key=lambda box: -box[2])[:MOST_FACES])
+    return sorted(sorted(boxes, key=lambda box: -box[2])[:MAX_FACES])
 
 
 def shrink(picture: Tensor, size: list[int]) -> Tensor:

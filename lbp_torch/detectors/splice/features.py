@@ -20,7 +20,7 @@ _SIDE, _SUPERPIXEL = 60, 12
 _CANVAS, _NATIVE_WIDTH = 96, 110
 _TONES = (0.0, 0.03, 0.15, 0.4, 0.7, 0.92, 0.985, 1.0)
 _BAND_SIGMAS = (0.6, 1.2, 2.4, 4.8)
-_LEAST_COLOUR_LEVELS = 1.2
+_MIN_COLOUR_LEVELS = 1.2
 _BLACK = 10.0  # added before a logarithm, so that shadows' noise has no colour
 
 Features = dict[str, Tensor]
@@ -61,7 +61,7 @@ def has_colour(rgb: Tensor, boxes: Sequence[Box]) -> bool:
     powers = torch.stack([(pixels.mean(0) / 128 - 1) ** power for power in range(6)], 1)
     tints = (pixels - pixels.mean(0)).T
     rest = tints - powers @ torch.linalg.lstsq(powers, tints, driver="gelsd").solution
-    return bool(rest.square().mean().sqrt() > _LEAST_COLOUR_LEVELS)
+    return bool(rest.square().mean().sqrt() > _MIN_COLOUR_LEVELS)
 
 
 def _crops(rgb: Tensor, boxes: Sequence[Box]) -> Tensor:

@@ -12,9 +12,9 @@ from lbp_torch.lab.regions import moving_region
 from lbp_torch.lab.video import grey, to_bytes
 
 _SHORTEST_RUN, _LONGEST_RUN = 20, 60
-LEAST_FRAMES = 2 * _SHORTEST_RUN + 6
+MIN_FRAMES = 2 * _SHORTEST_RUN + 6
 _AREA = (0.04, 0.15)
-_MOST_BRIGHTNESS_LEVELS = 4
+_MAX_BRIGHTNESS_LEVELS = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +41,7 @@ def copy_region(
     feather = rng.choice([0, min(height, width) / 72])
     depth = cv2.distanceTransform(mask.astype(np.uint8), cv2.DIST_L2, 3)[y, x]
     weight = np.minimum(depth / (feather + 0.9), 1)[:, None]
-    lift = rng.uniform(-1, 1) * _MOST_BRIGHTNESS_LEVELS * rng.integers(2)
+    lift = rng.uniform(-1, 1) * _MAX_BRIGHTNESS_LEVELS * rng.integers(2)
 
     taken = frames[source : source + length, y + dy, x + dx]
     forged, masks = frames.copy(), np.zeros((count, height, width), bool)

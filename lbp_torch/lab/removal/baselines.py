@@ -4,7 +4,8 @@ Both are built from the paper's descriptions of them, not from their authors' co
 so their figures show what the idea gives here and are not those authors' results.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -13,9 +14,10 @@ from sklearn.mixture import GaussianMixture
 from torch import Tensor
 
 from lbp_torch import ops
-from lbp_torch.core.results import DetectorResult, Finding, MaskSource, Verdict
+from lbp_torch.core.results import Finding
 from lbp_torch.detectors.masks import CellMasks, bounding_box
-from lbp_torch.detectors.protocol import Report
+from lbp_torch.detectors.protocol import Scope
+from lbp_torch.detectors.removal.paper import Flagged, FlagMerger
 from lbp_torch.detectors.removal.windows import Window, WindowCutter
 from lbp_torch.media.frames import FrameBatch
 from lbp_torch.ops.flow import smooth_blocks
@@ -66,56 +68,58 @@ def lin(luma: Tensor) -> Tensor:
 RULES: dict[str, Rule] = {"hsu": hsu, "lin": lin}
 
 
-class BaselineDetector:
+@dataclass(frozen=True)
+class BaselineFeature:
+    rule: Rule
+
+    def survey(self, scope: Scope) -> "BaselineSurvey":
+        return BaselineSurvey(self.rule)
+
+    def merger(self, scope: Scope) -> FlagMerger:
+        return FlagMerger()
+
+
+class BaselineSurvey:
     """Applies a rule window by window, cleans its flags with morphology, and reports any left."""
 
     def __init__(self, rule: Rule) -> None:
         self._rule, self._cutter = rule, WindowCutter()
-        self._findings: list[Finding] = []
-        self._masks: list[MaskSource] = []
 
-    def update(self, batch: FrameBatch) -> None:
-        for window in self._cutter.update(batch):
-            self._examine(window)
+    def prime(self, batch: FrameBatch) -> None:
+        self._cutter.prime(batch)
 
-    def finish(self, frame_count: int) -> Report:
-        for window in self._cutter.finish():
-            self._examine(window)
-        outcome = DetectorResult(
-            verdict=Verdict.SUSPECT if self._findings else Verdict.NO_EVIDENCE,
-            score=max((finding.score for finding in self._findings), default=0.0),
-        )
-        return Report(outcome=outcome, findings=self._findings, masks=self._masks)
+    def update(self, batch: FrameBatch) -> Iterator[Flagged]:
+        return map(self._examine, self._cutter.update(batch))
 
-    def _examine(self, window: Window) -> None:
+    def finish(self) -> Iterator[Flagged]:
+        return map(self._examine, self._cutter.finish())
+
+    def _examine(self, window: Window) -> Flagged:
         pairs = ops.opening(ops.closing(self._rule(window.luma))).cpu().numpy()
         flags = np.concatenate([pairs[:1], pairs])[window.overlap :]
         if not flags.any():
-            return
-        shown, size = window.showings[window.overlap :], _BLOCK * window.reduction
+            return Flagged(frames_judged=len(flags))
+        shown, size = window.spans[window.overlap :], _BLOCK * window.reduction
         largest = int(np.bincount(ndimage.label(flags)[0][flags]).max())
         y, x = np.nonzero(flags.any(0))
-        self._findings.append(
-            Finding(
-                kind="removal",
-                score=largest / (largest + _HALF_SCORE_BLOCKS),
-                start_frame=shown[0].first_frame,
-                end_frame=shown[-1].last_frame,
-                start_seconds=shown[0].first_seconds,
-                end_seconds=shown[-1].last_seconds,
-                box=bounding_box(x * size, y * size, size, window.geometry),
-                explanation="Flagged by a baseline.",
-            )
+        finding = Finding(
+            kind="removal",
+            score=largest / (largest + _HALF_SCORE_BLOCKS),
+            start_frame=shown[0].first_frame,
+            end_frame=shown[-1].last_frame,
+            start_seconds=shown[0].first_seconds,
+            end_seconds=shown[-1].last_seconds,
+            box=bounding_box(x * size, y * size, size, window.geometry),
+            explanation="Flagged by a baseline.",
         )
-        self._masks.append(
-            CellMasks(
-                flags,
-                frames=np.array([showing.first_frame for showing in shown]),
-                end_frame=shown[-1].last_frame,
-                cell_size=size,
-                geometry=window.geometry,
-            )
+        masks = CellMasks(
+            flags,
+            frames=np.array([span.first_frame for span in shown]),
+            end_frame=shown[-1].last_frame,
+            cell_size=size,
+            geometry=window.geometry,
         )
+        return Flagged(frames_judged=len(flags), findings=[finding], masks=[masks])
 
 
 def _over_time(values: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lbp_torch.core.errors import MediaError, SettingsError
+from lbp_torch.core.errors import InputError, MediaError
 from lbp_torch.core.version import __version__
 from lbp_torch.lab.dataset import PROPAGATION_TOOLS, Clip
 from lbp_torch.lab.removal.corpus import variants
@@ -37,8 +37,8 @@ def store_examples(
     clip: Clip,
     *,
     quiet_pastes: bool = False,
-) -> list[Entry]:
-    """Store one round's examples from a source, unless that is already done."""
+) -> tuple[Path, list[Entry]]:
+    """Store one round's examples from a source, unless that is done. Returns their index too."""
     inputs = [clip.path, *(sorted(clip.mask_paths().values()) if clip.tool else ())]
     facts = [(path.stat().st_size, path.stat().st_mtime_ns) for path in inputs]
     outlines = [int(frame.sum()) for animation in silhouettes for frame in animation]
@@ -58,11 +58,11 @@ def store_examples(
                     Entry(file=name, scene=clip.scene, untouched=untouched, weight=weight)
                 )
         except MediaError as error:
-            raise SettingsError(f"cannot train on {clip.path}: {error}") from error
+            raise InputError(f"cannot train on {clip.path}: {error}") from error
         unfinished = index.with_suffix(".partial")
         unfinished.write_text(json.dumps([asdict(entry) for entry in entries]))
         unfinished.replace(index)
-    return [Entry(**entry) for entry in json.loads(index.read_text())]
+    return index, [Entry(**entry) for entry in json.loads(index.read_text())]
 
 
 def _examples(
@@ -72,7 +72,7 @@ def _examples(
     weight = 1.0 if clip.tool is None else 2.0 if clip.tool in PROPAGATION_TOOLS else 0.25
     windows = read_windows(clip.path, _WINDOWS_AS_GIVEN)
     for window in windows:
-        frames = [showing.first_frame for showing in window.showings]
+        frames = [span.first_frame for span in window.spans]
         masks = clip.masks(frames, (window.geometry.width, window.geometry.height))
         yield make_example(window, masks), 2 * weight if clip.tool is None else weight
     if not windows:
@@ -109,5 +109,5 @@ def _measured(
             quiet_pastes=quiet_pastes,
         ):
             for window in read_windows(variant.path, 1):
-                frames = [showing.first_frame for showing in window.showings]
+                frames = [span.first_frame for span in window.spans]
                 yield make_example(window, variant.masks[frames])

@@ -10,10 +10,10 @@ from torch import Tensor
 
 from lbp_torch.detectors.removal.statistics import BLOCK_SIZE, Statistics, measure
 from lbp_torch.detectors.removal.windows import Window, WindowCutter
-from lbp_torch.detectors.shots import ShotSplitter
 from lbp_torch.media.frames import batches
 from lbp_torch.media.pyav_reader import PyAVReader
 from lbp_torch.ops import block_sum
+from lbp_torch.pipeline.shots import ShotSplitter
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,7 @@ from lbp_torch.lab.removal.fills import FILLS
 from lbp_torch.lab.removal.fills.area import around
 from lbp_torch.lab.video import to_bytes
 
-_LEAST_PART_FRAMES = 16
+_MIN_PART_FRAMES = 16
 
 
 def remove(
@@ -29,7 +29,7 @@ def remove(
 def keep_part(masks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Clear all but one run of frames: about half of them."""
     count = len(masks)
-    length = min(count, max(_LEAST_PART_FRAMES, round(count * rng.uniform(0.35, 0.7))))
+    length = min(count, max(_MIN_PART_FRAMES, round(count * rng.uniform(0.35, 0.7))))
     start = rng.integers(count - length + 1)
     part = np.zeros_like(masks)
     part[start : start + length] = masks[start : start + length]

@@ -16,12 +16,12 @@ import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
 
-from lbp_torch.core.errors import SettingsError
-from lbp_torch.core.settings import TrainingSettings
+from lbp_torch.core.errors import InputError
 from lbp_torch.core.version import __version__
 from lbp_torch.detectors.removal.model import Fold, RemovalModel
 from lbp_torch.detectors.removal.network import RemovalNetwork
 from lbp_torch.detectors.removal.regions import sustained
+from lbp_torch.lab.choices import TrainingSettings
 from lbp_torch.lab.dataset import read_dataset, split_scenes
 from lbp_torch.lab.regions import read_silhouettes
 from lbp_torch.lab.removal.example_store import Entry, store_examples
@@ -33,42 +33,42 @@ from lbp_torch.runtime.devices import pick_device
 
 FOLDS = 3
 _SECOND_ROUND_SHARE = 0.2
-_LEAST_UNTOUCHED_SCENES = 2 * (FOLDS + 1)
+_MIN_UNTOUCHED_SCENES = 2 * (FOLDS + 1)
 
 
 def train(
     folder: Path,
-    out: Path,
     settings: TrainingSettings,
     *,
     work: Path,
     device: str,
     workers: int,
     say: Callable[[str], None],
-) -> RemovalModel:
-    """Train and save a model. Finished steps are kept in ``work``, and a second run resumes."""
+) -> tuple[RemovalModel, list[Path]]:
+    """Return a model, and the files of its finished steps in ``work``, from which a run resumes."""
     clips, target = read_dataset(folder), pick_device(device)
     test, *folds = split_scenes(
         clips, parts=FOLDS + 1, seed=settings.seed, same_scene=settings.same_scene
     )
     untouched = {clip.scene for clip in clips if clip.tool is None}
     if any(len(untouched.intersection(part)) < 2 for part in (test, *folds)):
-        raise SettingsError(
-            f"training needs untouched clips of at least {_LEAST_UNTOUCHED_SCENES} different "
+        raise InputError(
+            f"training needs untouched clips of at least {_MIN_UNTOUCHED_SCENES} different "
             f"scenes, and should have dozens; {folder / 'authentic'} has {len(untouched)}"
         )
-    out.mkdir(parents=True, exist_ok=True)
     clips = [clip for clip in clips if clip.scene not in test]
     outlines = folder / "silhouettes"
     silhouettes = read_silhouettes(outlines) if outlines.is_dir() else []
 
     first: list[Entry] = []
     added: list[Entry] = []
+    written: list[Path] = []
     store = partial(store_examples, work, settings.seed, settings.variants, silhouettes)
     for number, entries in enumerate((first, added), 1):
         stored = run_jobs(partial(store, quiet_pastes=entries is added), clips, workers)
-        for done, (clip, own) in enumerate(zip(clips, stored, strict=True), 1):
+        for done, (clip, (index, own)) in enumerate(zip(clips, stored, strict=True), 1):
             entries.extend(own)
+            written += [index, *(work / entry.file for entry in own)]
             say(f"Examples for round {number}: {done}/{len(clips)} sources: {clip.name}")
 
     say(f"Fitting {FOLDS} networks")
@@ -77,7 +77,7 @@ def train(
     outcomes = list(run_jobs(job, folds, FOLDS if workers > 1 else 1))
     strengths = [held_out for _, held_out in outcomes]
     model = RemovalModel(
-        networks=[_load_network(path) for path, _ in outcomes],
+        networks=[_load_network(paths[-1]) for paths, _ in outcomes],
         tail=fit_tail(np.concatenate(strengths)),
         folds=[
             Fold(scenes=scenes, tail=fit_tail(np.concatenate(strengths[:i] + strengths[i + 1 :])))
@@ -86,8 +86,7 @@ def train(
         test_scenes=test,
         training=asdict(settings) | {"version": __version__, "examples": len(first + added)},
     )
-    model.save(out)
-    return model
+    return model, written + [path for paths, _ in outcomes for path in paths]
 
 
 def _fit_without(
@@ -96,13 +95,13 @@ def _fit_without(
     work: Path,
     device: torch.device,
     scenes: list[str],
-) -> tuple[Path, np.ndarray]:
-    """Return a network's weights, and its strengths on the untouched windows of ``scenes``."""
-    network = None
+) -> tuple[list[Path], np.ndarray]:
+    """Return each round's weights, and the strengths of the untouched windows of ``scenes``."""
+    network, paths = None, []
     for entries, share in zip(rounds, (1, _SECOND_ROUND_SHARE), strict=True):
         used = [entry for entry in entries if entry.scene not in scenes]
         key = hashlib.sha256(repr((used, settings)).encode()).hexdigest()[:16]
-        path = work / f"network-{key}.safetensors"
+        paths.append(path := work / f"network-{key}.safetensors")
         if not path.exists():
             network = fit(
                 [Example.load(work / entry.file) for entry in used],
@@ -124,7 +123,7 @@ def _fit_without(
                 statistics = Example.load(work / entry.file).statistics
                 logits = network(statistics.frames[None], statistics.steps[None])[0]
                 strengths.append(float(sustained(logits).max()))
-    return path, np.array(strengths)
+    return paths, np.array(strengths)
 
 
 def _load_network(path: Path) -> RemovalNetwork:

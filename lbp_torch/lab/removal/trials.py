@@ -1,21 +1,24 @@
 """Scan one labelled clip with each method, and compare the result with the truth."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from lbp_torch.core.errors import MediaError
 from lbp_torch.core.results import Result, Verdict
 from lbp_torch.core.settings import Settings
-from lbp_torch.detectors.protocol import Detector
-from lbp_torch.detectors.removal.calibrated import CalibratedDetector
-from lbp_torch.detectors.removal.paper import PaperDetector
+from lbp_torch.detectors.protocol import Feature
+from lbp_torch.detectors.removal.calibrated import CalibratedFeature
+from lbp_torch.detectors.removal.paper import PaperFeature
+from lbp_torch.detectors.removal.spec import PaperSettings
 from lbp_torch.lab.camera import is_still
 from lbp_torch.lab.dataset import Clip
-from lbp_torch.lab.removal.baselines import RULES, BaselineDetector
+from lbp_torch.lab.removal.baselines import RULES, BaselineFeature
 from lbp_torch.lab.video import read_clip
-from lbp_torch.media.pyav_reader import PyAVReader
-from lbp_torch.pipeline.one_pass import one_pass
+from lbp_torch.pipeline.examine import Examiner
+from lbp_torch.pipeline.sources import index_file
 from lbp_torch.runtime.analyzer import shared_analyzer
 from lbp_torch.runtime.devices import working_on
 
@@ -46,22 +49,21 @@ def run_trials(
 ) -> list[Trial] | str:
     """Return a trial per method, or the reason why the clip cannot be used."""
     analyzer = shared_analyzer(settings, device)
-    whole = analyzer.resources.removal_model
-    assert whole is not None
-    model = whole.blind_to(clip.scene)
-
-    def detector(method: str) -> Detector:
-        if method == "calibrated":
-            return CalibratedDetector(model, sensitivity=settings.sensitivity)
-        return (
-            PaperDetector(settings.paper) if method == "paper" else BaselineDetector(RULES[method])
-        )
-
+    ((name, whole),) = analyzer.detectors.features.items()
+    assert isinstance(whole, CalibratedFeature)
+    blind = replace(whole, model=whole.model.blind_to(clip.scene))
+    features: dict[str, Feature[Any, Any]] = {
+        "calibrated": blind,
+        "paper": PaperFeature(PaperSettings()),
+        **{method: BaselineFeature(rule) for method, rule in RULES.items()},
+    }
+    try:
+        material = index_file(clip.path, settings)
+    except MediaError as error:
+        return str(error)
+    loaded = (replace(analyzer.detectors, features={name: features[m]}) for m in methods)
     with working_on(analyzer.device):
-        results = [
-            one_pass(PyAVReader(clip.path), {"removal": detector(m)}, device=analyzer.device).result
-            for m in methods
-        ]
+        results = [Examiner(detectors=one).examine(material).result for one in loaded]
     first, camera = results[0], clip.details.get("camera")
     if not first.frames:
         return " ".join(first.reasons)
@@ -78,7 +80,7 @@ def run_trials(
             method=method,
             clip=clip.name,
             scene=clip.scene,
-            cross_validated=model is not whole,
+            cross_validated=blind.model is not whole.model,
             tool=clip.tool,
             camera=camera,
             quality=clip.details.get("quality"),

@@ -20,7 +20,7 @@ KINDS = ("authentic", "spliced", "control")
 _FACE_WIDTHS = (40, 500)
 _DONOR_SCALES = (0.55, 1.2)
 _MATCHED_SHARE = 1 / 3
-_MOST_SIDE = 2400
+_MAX_SIDE = 2400
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +31,7 @@ class Photo:
 
     @property
     def name(self) -> str:
-        return f"{self.source}-{self.path.stem}"
+        return photo_name(self.path)
 
     def read(self) -> np.ndarray:
         return StillReader(self.path).read()[0]
@@ -50,6 +50,11 @@ class Composite:
 
     def pixels(self) -> np.ndarray:
         return np.array(Image.open(io.BytesIO(self.jpeg)))
+
+
+def photo_name(path: Path) -> str:
+    """Its folder names its source."""
+    return f"{path.parent.name}-{path.stem}"
 
 
 def composites(
@@ -84,7 +89,7 @@ def composites(
                 picture, host.faces, target, own, _scaled(box, zoom), matched, rng
             )
 
-        scale = min(np.exp(rng.uniform(np.log(0.7), np.log(1.4))), _MOST_SIDE / max(picture.shape))
+        scale = min(np.exp(rng.uniform(np.log(0.7), np.log(1.4))), _MAX_SIDE / max(picture.shape))
         scale = float(np.clip(scale * box[2], *_FACE_WIDTHS) / box[2])
         size = round(picture.shape[1] * scale), round(picture.shape[0] * scale)
         jpeg = io.BytesIO()

@@ -28,7 +28,7 @@ from lbp_torch.detectors.tail import Tail
 from lbp_torch.lab.splices.samples import Sample
 from lbp_torch.lab.tail import fit_tail
 
-_MOST_PAIRS = 2400
+_MAX_PAIRS = 2400
 _FACES_PER_PHOTO = 8
 _SHRINKAGE = 0.003
 _DESCRIPTOR_COMPONENTS = 32
@@ -114,7 +114,7 @@ def _fit_svm(inputs: Tensor, pairs: _Pairs, allowed: np.ndarray, rng: np.random.
     sides = []
     for differ in (False, True):
         chances = pairs.chance * (allowed & (pairs.differ == differ))
-        count = min(_MOST_PAIRS // 2, int(np.count_nonzero(chances)))
+        count = min(_MAX_PAIRS // 2, int(np.count_nonzero(chances)))
         sides.append(rng.choice(len(chances), count, replace=False, p=chances / chances.sum()))
     chosen = np.concatenate(sides)
     points = inputs[chosen].double().numpy()

@@ -8,8 +8,9 @@ from typing import Any
 
 from PIL import Image
 
+from lbp_torch.archive.outputs.folder import OutputFolder
 from lbp_torch.lab.dataset import VARIANT_MARK
-from lbp_torch.lab.splices.composites import KINDS, Photo, composites
+from lbp_torch.lab.splices.composites import KINDS, Photo, composites, photo_name
 from lbp_torch.lab.splices.photos import DETAILS_NAME, group_photo
 from lbp_torch.lab.workers import generator_for, run_jobs
 
@@ -24,21 +25,23 @@ def forge_photos(
     say: Callable[[str], None],
 ) -> tuple[int, int]:
     """Make ``count`` splices on each photo. Returns how many were made, and photos left out."""
+    folder, index = OutputFolder(out), f"splices/{DETAILS_NAME}"
+    names = {photo_name(path) for path in paths}
+    there = (path for kind in (*KINDS, "masks") for path in (out / "splices" / kind).glob("*"))
+    ours = (path for path in there if path.stem.rpartition(VARIANT_MARK)[0] in names)
+    folder.check([index, *(path.relative_to(out).as_posix() for path in ours)])
     say(f"Finding the faces in {len(paths)} photos")
-    photos = [photo for photo in run_jobs(group_photo, paths, workers) if photo]
-    root = out / "splices"
-    for name in (*KINDS, "masks"):
-        (root / name).mkdir(parents=True, exist_ok=True)
-    index = root / DETAILS_NAME
-    details = json.loads(index.read_bytes()) if index.exists() else {}
-    made = 0
-    for done, own in enumerate(
-        run_jobs(partial(_write, root, photos, count, seed), photos, workers), 1
-    ):
-        details |= own
-        made += sum(name.startswith("spliced/") for name in own)
-        say(f"{done}/{len(photos)} photos")
-    index.write_text(json.dumps(details, indent=1) + "\n")
+    photos, made = [photo for photo in run_jobs(group_photo, paths, workers) if photo], 0
+    with folder, folder.staging(footage=True) as staged:
+        for name in (*KINDS, "masks"):
+            (staged / "splices" / name).mkdir(parents=True)
+        details = json.loads((out / index).read_bytes()) if (out / index).exists() else {}
+        write = partial(_write, staged / "splices", photos, count, seed)
+        for done, own in enumerate(run_jobs(write, photos, workers), 1):
+            details |= own
+            made += sum(name.startswith("spliced/") for name in own)
+            say(f"{done}/{len(photos)} photos")
+        (staged / index).write_text(json.dumps(details, indent=1) + "\n")
     return made, len(paths) - len(photos)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from lbp_torch.archive.discovery import media_in
-from lbp_torch.core.errors import MediaError, SettingsError
+from lbp_torch.core.errors import InputError, MediaError
 from lbp_torch.detectors.splice.faces import find_faces
 from lbp_torch.detectors.splice.features import has_colour
 from lbp_torch.lab.splices.composites import KINDS, Photo
@@ -47,7 +47,7 @@ def group_photo(path: Path) -> Photo | None:
     try:
         rgb = torch.from_numpy(StillReader(path).read()[0])
     except MediaError as error:
-        raise SettingsError(f"cannot use {path}: {error}") from error
+        raise InputError(f"cannot use {path}: {error}") from error
     with torch.inference_mode():
         faces = find_faces(rgb, still=True)
         usable = len(faces) >= 2 and has_colour(rgb, faces)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from lbp_torch.core.errors import SettingsError
+from lbp_torch.core.errors import InputError
 from lbp_torch.core.results import Box
-from lbp_torch.detectors.splice.faces import LEAST_WIDTH, find_faces
+from lbp_torch.detectors.splice.faces import MIN_WIDTH, find_faces
 from lbp_torch.detectors.splice.features import Features, measure_faces
 from lbp_torch.lab.splices.composites import Photo, composites
 from lbp_torch.lab.splices.photos import Labelled
@@ -16,7 +16,7 @@ from lbp_torch.lab.workers import generator_for
 from lbp_torch.media.still import StillReader
 
 _KINDS = ("authentic", "control", *["spliced"] * 4)
-_MOST_OTHER_FACES = 4
+_MAX_OTHER_FACES = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,10 +43,8 @@ def group_samples(seed: int, job: tuple[Photo, Sequence[Photo], int]) -> list[Sa
         Sample(kind="authentic", scene=host.name, fold=fold, features=features, foreign=genuine)
     ]
     for made in composites(host, donors, _KINDS, rng):
-        others = [
-            i for i, box in enumerate(made.faces) if i != made.target and box[2] >= LEAST_WIDTH
-        ]
-        chosen = [made.target, *rng.permutation(others)[:_MOST_OTHER_FACES].tolist()]
+        others = [i for i, box in enumerate(made.faces) if i != made.target and box[2] >= MIN_WIDTH]
+        chosen = [made.target, *rng.permutation(others)[:_MAX_OTHER_FACES].tolist()]
         if others:
             sample = Sample(
                 kind=made.kind,
@@ -65,7 +63,7 @@ def labelled_samples(job: tuple[Labelled, int]) -> list[Sample]:
     rgb = StillReader(photo.path).read()[0]
     mask = photo.mask(rgb.shape[1], rgb.shape[0])
     if mask is None and photo.kind == "spliced":
-        raise SettingsError(f"{photo.path} has no mask, so its spliced face is not known")
+        raise InputError(f"{photo.path} has no mask, so its spliced face is not known")
     with torch.inference_mode():
         faces = find_faces(torch.from_numpy(rgb), still=True)
     if len(faces) < 2:

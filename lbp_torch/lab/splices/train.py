@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from lbp_torch.core.errors import SettingsError
+from lbp_torch.core.errors import InputError, SettingsError
 from lbp_torch.core.version import __version__
 from lbp_torch.detectors.splice.model import SpliceModel
 from lbp_torch.lab.plots import plot_roc
@@ -18,7 +18,7 @@ from lbp_torch.lab.splices.samples import Sample, group_samples, labelled_sample
 from lbp_torch.lab.workers import run_jobs
 
 FOLDS = 5
-_LEAST_PER_FOLD = 2
+_MIN_PER_FOLD = 2
 
 
 def train_splice(
@@ -40,11 +40,11 @@ def train_splice(
     forged = np.array([sample.foreign.any() and not sample.foreign.all() for sample in samples])
     folds = np.array([sample.fold for sample in samples])
     if any(
-        np.sum((folds == fold) & (forged == side)) < _LEAST_PER_FOLD
+        np.sum((folds == fold) & (forged == side)) < _MIN_PER_FOLD
         for fold in range(FOLDS)
         for side in (0, 1)
     ):
-        raise SettingsError(
+        raise InputError(
             f"{folder} has too few colour photos with two or more faces: training needs dozens"
         )
     say("Fitting the SVMs")

@@ -11,11 +11,13 @@ from sklearn.metrics import roc_auc_score
 from lbp_torch.core.errors import MediaError
 from lbp_torch.core.results import Verdict
 from lbp_torch.core.settings import Settings
-from lbp_torch.detectors.protocol import Detector
-from lbp_torch.detectors.splice.detector import SpliceDetector
+from lbp_torch.detectors.protocol import Scope
+from lbp_torch.detectors.splice.detector import FaceFeature
 from lbp_torch.detectors.splice.faces import find_faces
 from lbp_torch.detectors.splice.features import measure_faces
 from lbp_torch.detectors.splice.pairs import FUSIONS
+from lbp_torch.detectors.splice.survey import FaceSurvey
+from lbp_torch.detectors.splice.tracks import FaceTracks
 from lbp_torch.lab.metrics import grouped, verdict_shares
 from lbp_torch.lab.splices.photos import Labelled
 from lbp_torch.lab.splices.samples import is_covered
@@ -45,22 +47,21 @@ class PhotoTrial:
 def run_photo_trial(settings: Settings, device: str, photo: Labelled) -> PhotoTrial | str:
     """Return the trial, or the reason why the photo cannot be used."""
     analyzer = shared_analyzer(settings, device)
-    model = analyzer.resources.splice_model
-    assert model is not None
+    (feature,) = analyzer.detectors.features.values()
+    assert isinstance(feature, FaceFeature)
     try:
         rgb = torch.from_numpy(StillReader(photo.path).read()[0])
     except MediaError as error:
         return str(error)
     faces = find_faces(rgb, still=True)
-    detectors: dict[str, Detector] = {
-        fusion: SpliceDetector(model, fusion=fusion, sensitivity=settings.sensitivity, faces=faces)
-        for fusion in FUSIONS
-    }
-    frame = next(ArrayReader(rgb, frames_per_second=1).frames())
-    for batch in batches([frame], device=analyzer.device):
-        for detector in detectors.values():
-            detector.update(batch)
-    reports = {fusion: detector.finish(1) for fusion, detector in detectors.items()}
+    scope, frames = Scope(faces=faces), ArrayReader(rgb, frames_per_second=1).frames()
+    (batch,), reports = batches(frames, device=analyzer.device), {}
+    for fusion in FUSIONS:
+        (sample,) = FaceSurvey(feature.model, fusion, analyzer.device, scope).update(batch)
+        tail = feature.model.calibrations[fusion].tail
+        tracks = FaceTracks(tail, fusion, settings.sensitivity, scope)
+        tracks.add(sample)
+        reports[fusion] = tracks.finish(1).report
     default, mask = reports["calibrated"], photo.mask(rgb.shape[1], rgb.shape[0])
     right_face = None
     if default.findings and mask is not None:

@@ -1,6 +1,8 @@
 "use strict";
-const { rate, frames: frameCount } = JSON.parse(document.getElementById("data").textContent);
-const timeline = document.getElementById("timeline");
+const { rate } = JSON.parse(document.getElementById("data").textContent);
+// Each video stream has its own timeline.
+const timelines = [...document.querySelectorAll(".lanes")];
+const bounds = (timeline) => ["min", "max"].map((end) => Number(timeline.getAttribute(`aria-value${end}`)));
 
 function clock(seconds) {
   const milliseconds = Math.round(seconds * 1000);
@@ -8,10 +10,11 @@ function clock(seconds) {
   return `${Math.floor(milliseconds / 3600000)}:${rest}`;
 }
 
-function placeCursor(frame) {
-  const cursor = document.getElementById("cursor");
+function placeCursor(timeline, frame) {
+  const [first, last] = bounds(timeline);
+  const cursor = timeline.querySelector(".cursor");
   cursor.hidden = false;
-  cursor.style.left = `${(100 * (frame + 0.5)) / frameCount}%`;
+  cursor.style.left = `${(100 * (frame - first + 0.5)) / (last + 1 - first)}%`;
   timeline.setAttribute("aria-valuenow", frame);
 }
 
@@ -23,6 +26,7 @@ function makePlayer(figure) {
   });
   const video = part("video");
   if (!video) return [];
+  const timeline = timelines.find((one) => one.dataset.stream === figure.dataset.stream);
   const frames = JSON.parse(figure.dataset.frames);
   const within = (index) => Math.max(0, Math.min(frames.length - 1, index));
   const current = () => within(Math.floor(video.currentTime * rate + 0.01));
@@ -40,10 +44,10 @@ function makePlayer(figure) {
     return describe(within(index));
   }
   function follow() {
-    placeCursor(describe(current()));
+    placeCursor(timeline, describe(current()));
     if (!video.paused) requestAnimationFrame(follow);
   }
-  const move = (index) => placeCursor(show(index));
+  const move = (index) => placeCursor(timeline, show(index));
 
   video.addEventListener("play", () => {
     part(".play").textContent = "Pause";
@@ -64,20 +68,23 @@ function makePlayer(figure) {
   part(".forward").addEventListener("click", () => move(current() + 1));
   part("[type=range]").addEventListener("input", (event) => move(Number(event.target.value)));
   show(frames.findIndex(([frame]) => frame === Number(figure.dataset.key)));
-  return frames.map(([frame, , source], index) => ({ figure, frame, source, show: () => show(index) }));
+  return frames.map(([frame, , source], index) => ({ figure, timeline, frame, source, show: () => show(index) }));
 }
 
 const moments = [...document.querySelectorAll(".player")].flatMap(makePlayer);
 
-function goTo(frame) {
-  placeCursor(frame);
-  const told = document.getElementById("moment");
+const captionOf = (timeline) => timeline.closest("section").querySelector(".moment");
+
+function goTo(timeline, frame) {
+  placeCursor(timeline, frame);
+  const told = captionOf(timeline);
   // A source is shown beside its copy, so it counts too, but a frame of the clip's own comes first.
   const distance = (moment) =>
     Math.min(Math.abs(moment.frame - frame), Math.abs((moment.source ?? Infinity) - frame) + 0.5);
-  const nearest = moments.reduce((a, b) => (distance(b) < distance(a) ? b : a), moments[0]);
+  const own = moments.filter((moment) => moment.timeline === timeline);
+  const nearest = own.reduce((a, b) => (distance(b) < distance(a) ? b : a), own[0]);
   if (!nearest) {
-    told.textContent = `Frame ${frame}. This page has no clip; open the file itself to see it.`;
+    told.textContent = `Frame ${frame}. This page has no clip of this video; open the file itself to see it.`;
     return;
   }
   nearest.show();
@@ -88,21 +95,23 @@ function goTo(frame) {
   nearest.figure.scrollIntoView({ block: "nearest" });
 }
 
-if (timeline) {
-  const clamp = (frame) => Math.max(0, Math.min(frameCount - 1, frame));
+for (const timeline of timelines) {
+  const [first, last] = bounds(timeline);
+  const frameCount = last + 1 - first;
+  const clamp = (frame) => Math.max(first, Math.min(last, frame));
   timeline.addEventListener("click", (event) => {
     const { left, width } = timeline.getBoundingClientRect();
-    goTo(clamp(Math.floor(((event.clientX - left) / width) * frameCount)));
+    goTo(timeline, clamp(first + Math.floor(((event.clientX - left) / width) * frameCount)));
   });
   timeline.addEventListener("keydown", (event) => {
     const now = Number(timeline.getAttribute("aria-valuenow"));
     const leap = Math.ceil(frameCount / 20);
     const steps = { ArrowLeft: -1, ArrowRight: 1, PageDown: -leap, PageUp: leap, Home: -now, End: frameCount };
-    if (event.key === "Enter") goTo(now);
+    if (event.key === "Enter") goTo(timeline, now);
     else if (event.key in steps) {
       const frame = clamp(now + steps[event.key]);
-      placeCursor(frame);
-      document.getElementById("moment").textContent = `Frame ${frame}. Enter goes there.`;
+      placeCursor(timeline, frame);
+      captionOf(timeline).textContent = `Frame ${frame}. Enter goes there.`;
     } else return;
     event.preventDefault();
   });

@@ -16,8 +16,8 @@ import lbp_torch
 from lbp_torch import ops
 from lbp_torch.cli.main import main
 from lbp_torch.core.evidence import ScoreTrack
-from lbp_torch.core.settings import LOOKALIKE_NAMES
 from lbp_torch.detectors.copy_move import history
+from lbp_torch.lab.choices import LOOKALIKE_NAMES
 from lbp_torch.lab.copies.lookalikes import write_lookalike
 from lbp_torch.lab.video import Encoding
 from lbp_torch.media.pyav_reader import PyAVReader

@@ -21,6 +21,7 @@ def cells_of(frames, start_frame=0):
     return measure_cells(
         FrameBatch(
             luma=torch.from_numpy(frames),
+            codings=[],
             colours=[],
             start_frame=start_frame,
             seconds=[t / 25 for t in range(len(frames))],
@@ -74,7 +75,7 @@ def test_a_scan_that_starts_later_only_shifts_the_frame_numbers(make, report):
     assert str(finding.source_start_frame + FAR) in found.explanation
     assert later.notes == [shift(note, FAR) for note in expected.notes]
     assert later.outcome == expected.outcome
-    assert later.scores.peaks[found.start_frame // later.scores.step] == found.score
+    assert later.scores == replace(expected.scores, origin=FAR)
     masks = expected.masks[0].to_dict()
     masks["frames"] = [frame + FAR for frame in masks["frames"]]
     assert later.masks[0].to_dict() == masks | {"end_frame": masks["end_frame"] + FAR}

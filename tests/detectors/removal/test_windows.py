@@ -7,6 +7,7 @@ import torch
 from clips import filmed, noisy_frames
 
 from lbp_torch.detectors.removal.regions import Tracker
+from lbp_torch.detectors.removal.scores import WindowScores
 from lbp_torch.detectors.removal.statistics import FRAME_STATISTICS, measure
 from lbp_torch.detectors.removal.windows import WindowCutter
 from lbp_torch.media.array_reader import ArrayReader
@@ -20,11 +21,23 @@ def windows_of(frames, batch_size=None):
     return [*(window for batch in given for window in cutter.update(batch)), *cutter.finish()]
 
 
+def scored(window, logits):
+    return WindowScores(
+        spans=window.spans[window.overlap :],
+        continues=window.continues,
+        geometry=window.geometry,
+        cell_size=8,
+        logits=logits,
+        coherence=logits.sigmoid(),
+        lacking={},
+    )
+
+
 @pytest.mark.parametrize("batch_size", [1, 13, 200])
 def test_every_frame_belongs_to_exactly_one_window(batch_size):
     order = np.arange(150) * 2 // 3
     windows = windows_of(noisy_frames(100)[order], batch_size)
-    own = [showing for window in windows for showing in window.showings[window.overlap :]]
+    own = [span for window in windows for span in window.spans[window.overlap :]]
     assert [len(window.luma) for window in windows] == [48, 48, 48]
     assert [i for i, s in enumerate(own) for _ in range(s.first_frame, s.last_frame + 1)] == [
         *order
@@ -60,9 +73,9 @@ def test_regions_join_across_windows_and_weak_ones_are_dropped():
     logits[48:110, 0:4, 0:15] = 8  # ...that merge
     logits[10:40, 8:12, 0:4] = 5
     logits[100:140, 8:12, 8:12] = 1
-    tracker = Tracker(least_strength=2)
+    tracker = Tracker(min_strength=2)
     for window, part in zip(windows_of(noisy_frames(144)), logits.split(48), strict=True):
-        tracker.update(window, part, part.sigmoid())
+        tracker.update(scored(window, part))
     found = [(t.first.first_frame, t.last.last_frame, t.box, t.strength) for t in tracker.finish()]
     assert sorted(found) == [(10, 39, (0, 64, 32, 32), 5), (20, 109, (0, 0, 120, 32), 8)]
 
@@ -71,8 +84,8 @@ def test_regions_join_across_windows_and_weak_ones_are_dropped():
 def test_a_short_region_is_as_strong_across_a_window_boundary(start):
     logits = torch.full((96, 12, 16), -6.0)
     logits[start : start + 16, 4:8, 4:8] = 5
-    tracker = Tracker(least_strength=2)
+    tracker = Tracker(min_strength=2)
     for window, part in zip(windows_of(noisy_frames(96)), logits.split(48), strict=True):
-        tracker.update(window, part, part.sigmoid())
+        tracker.update(scored(window, part))
     (track,) = tracker.finish()
     assert track.strength == tracker.strengths.peak == 5

@@ -4,17 +4,17 @@ import base64
 import io
 import json
 import zlib
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 from PIL import Image
 
-from lbp_torch.archive.store import Analysis
+from lbp_torch.archive.store.rows import Analysis
 from lbp_torch.core.evidence import EvidenceMap
-from lbp_torch.core.results import MaskSource, Result
+from lbp_torch.core.results import Result
 from lbp_torch.detectors.masks import BoxMasks, CellMasks
 
-_MOST_MAPS = 8
+_MAX_MAPS = 8
 
 
 def pack(result: Result) -> Analysis:
@@ -22,35 +22,35 @@ def pack(result: Result) -> Analysis:
         name: asdict(track.mapped(lambda value: round(value, 3)))
         for name, track in result.scores.items()
     }
+    analysis = replace(Analysis.bare(result), scores=json.dumps(scores))
     if not result.findings:
-        return Analysis(record=result.to_dict(), scores=scores)
+        return analysis
     maps = {
         index: {"frame": finding.evidence.frame, "png": _png(finding.evidence.values)}
-        for index, finding in enumerate(result.findings[:_MOST_MAPS])
+        for index, finding in enumerate(result.findings[:_MAX_MAPS])
         if finding.evidence is not None
     }
     masks = {name: [source.to_dict() for source in own] for name, own in result.masks.items()}
     evidence = zlib.compress(json.dumps({"masks": masks, "maps": maps}).encode())
-    return Analysis(record=result.to_dict(), scores=scores, evidence=evidence)
+    return replace(analysis, evidence=evidence)
 
 
-def unpack(evidence: bytes) -> tuple[dict[str, list[MaskSource]], dict[int, EvidenceMap]]:
-    """Return the masks by detector, and the maps by their findings' places in the record."""
-    if not evidence:
-        return {}, {}
-    stored = json.loads(zlib.decompress(evidence))
-    masks: dict[str, list[MaskSource]] = {
+def unpack(bare: Result, analysis: Analysis) -> Result:
+    """Return the result with its scores and masks, and its findings with their maps."""
+    result = replace(bare, scores=analysis.score_tracks)
+    if not analysis.evidence:
+        return result
+    stored = json.loads(zlib.decompress(analysis.evidence))
+    result.masks = {
         name: [BoxMasks(**one) if "boxes" in one else CellMasks.from_dict(one) for one in own]
         for name, own in stored["masks"].items()
     }
-    maps = {
-        int(index): EvidenceMap(
-            frame=one["frame"],
-            values=np.array(Image.open(io.BytesIO(base64.b64decode(one["png"])))),
-        )
-        for index, one in stored["maps"].items()
-    }
-    return masks, maps
+    result.findings = list(result.findings)
+    for index, one in stored["maps"].items():
+        values = np.array(Image.open(io.BytesIO(base64.b64decode(one["png"]))))
+        evidence = EvidenceMap(frame=one["frame"], values=values)
+        result.findings[int(index)] = replace(result.findings[int(index)], evidence=evidence)
+    return result
 
 
 def _png(values: np.ndarray) -> str:

@@ -1,0 +1,1 @@
+"""Writing into folders that may also hold a user's files."""

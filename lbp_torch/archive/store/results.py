@@ -1,0 +1,293 @@
+"""The results, and the list of the latest scan's files."""
+
+import json
+import os
+import sqlite3
+from collections import Counter
+from collections.abc import Collection, Container, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lbp_torch.archive.locations import Stamp, as_path
+from lbp_torch.archive.store.history import History, Scope
+from lbp_torch.archive.store.rows import (
+    Analysis,
+    Change,
+    ChangeKind,
+    Known,
+    Listed,
+    Sighting,
+    SkipKind,
+    Skipped,
+)
+from lbp_torch.core.errors import InputError
+from lbp_torch.core.results import Status, Verdict
+
+STORE_NAME = "scan.sqlite"
+_PAGE_ROWS = 500  # a reader lets go of the store between pages, so that a scan can go on
+_FILE_VERDICTS = (Verdict.SUSPECT, Verdict.INCONCLUSIVE, Verdict.NO_EVIDENCE)
+_LISTED = (
+    "SELECT path, location, size, modified_ns, changed_ns, made, record, scores, evidence, "
+    "checksum FROM files LEFT JOIN analyses ON id = analysis WHERE listed AND analysis IS NOT NULL"
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Totals:
+    files: int
+    ignored: int
+    excluded: int
+    skipped: int
+    complete: bool
+    hours_examined: float
+    changes: dict[ChangeKind, int]
+    status: dict[Status, int]
+    verdict: dict[Verdict, int]
+
+
+def damaged_store(folder: Path, fault: str) -> InputError:
+    return InputError(
+        f"{folder / STORE_NAME} {fault}. The other files in that folder are as they were. Put back "
+        "a whole copy of it, or scan into a new folder with --out"
+    )
+
+
+class Store:
+    """Each method that writes is one transaction."""
+
+    def __init__(self, database: sqlite3.Connection, folder: Path) -> None:
+        self._database, self.folder, self.history = database, folder, History(database)
+        # So that a damaged record fails its own checksum, not the query for every record.
+        database.text_factory = lambda text: text.decode(errors="replace")
+
+    def get(self, name: str, default: Any = None) -> Any:
+        row = self._database.execute("SELECT value FROM state WHERE name = ?", (name,)).fetchone()
+        try:
+            return default if row is None else json.loads(row[0])
+        except ValueError as error:
+            raise damaged_store(self.folder, f"is damaged (its value {name!r})") from error
+
+    def put(self, name: str, value: Any) -> None:
+        with self._database:
+            self._put(name, value)
+
+    @property
+    def revision(self) -> int:
+        """Rises whenever what is listed changes."""
+        return int(self.get("revision", 0))
+
+    @property
+    def scan_number(self) -> int:
+        """A scan that was cut short shares its number with the one that resumes it."""
+        return int(self.get("scan"))
+
+    def known(self, location: Path) -> Known | None:
+        row = self._database.execute(
+            "SELECT path, listed, size, modified_ns, changed_ns, analysis, sha256, settings_hash "
+            "FROM files LEFT JOIN analyses ON id = analysis WHERE location = ?",
+            (bytes(location),),
+        ).fetchone()
+        if row is None:
+            return None
+        return Known(row[0], bool(row[1]), None if row[2] is None else Stamp(*row[2:5]), *row[5:])
+
+    def find(self, sha256: str, settings_hash: str) -> int | None:
+        query = "SELECT id FROM analyses WHERE sha256 = ? AND settings_hash = ?"
+        row = self._database.execute(query, (sha256, settings_hash)).fetchone()
+        return None if row is None else int(row[0])
+
+    def analysis(self, number: int) -> Analysis:
+        query = "SELECT record, scores, evidence FROM analyses WHERE id = ?"
+        record, scores, evidence = self._database.execute(query, (number,)).fetchone()
+        return Analysis(record=record, scores=scores, evidence=evidence)
+
+    def check_records(self, *, forget_damaged: bool = False) -> None:
+        """Raise if any result is damaged or lost; or forget it, so that it is made again."""
+        query = "SELECT id, record, scores, evidence, checksum FROM analyses"
+        damaged = {row[0] for row in self._database.execute(query) if not _intact(*row[1:])}
+        query = "SELECT analysis FROM files WHERE analysis NOT IN (SELECT id FROM analyses)"
+        damaged |= {row[0] for row in self._database.execute(query) if row[0] is not None}
+        revision, count = self.get("written") or (None, 0)
+        lost = count - self.totals().files if revision == self.revision else 0
+        if (damaged or lost) and not forget_damaged:
+            raise _damaged_records(self.folder, f"{len(damaged) or lost} of the results")
+        if damaged or lost:
+            with self._database:
+                for table, column in (("files", "analysis"), ("analyses", "id")):
+                    query = f"DELETE FROM {table} WHERE {column} = ?"
+                    self._database.executemany(query, [(number,) for number in damaged])
+                self._changed()
+
+    def add(self, file: Sighting, analysis: Analysis, settings_hash: str) -> int:
+        """Store a new analysis and list a file under it. A failed one is never found again."""
+        result = analysis.result
+        reusable = result.sha256 if result.status != Status.FAILED else None
+        with self._database:
+            number = self._database.execute(
+                "INSERT INTO analyses VALUES "
+                "(NULL, ?, ?, ?, ?, ?, ?, ?, ?, CURRENT_TIMESTAMP, ?, ?)",
+                (
+                    *(reusable, settings_hash, result.status, result.verdict, result.score),
+                    *(analysis.record, analysis.scores, analysis.evidence),
+                    *(result.examined_seconds, analysis.checksum),
+                ),
+            ).lastrowid
+            assert number is not None
+            self._link(file, number)
+            self._changed()
+        return number
+
+    def link(self, files: Iterable[tuple[Sighting, int | None]]) -> None:
+        """List files under analyses that exist, or as not being media."""
+        with self._database:
+            for file, number in files:
+                self._link(file, number)
+            self._changed()
+
+    def forget_other_files(self, code_sha256: str) -> None:
+        """Other code may see media in a file that was passed over."""
+        if self.get("code_sha256") != code_sha256:
+            with self._database:
+                self._database.execute("DELETE FROM files WHERE analysis IS NULL")
+                self._put("code_sha256", code_sha256)
+
+    def begin_scan(self, request: Any) -> bool:
+        """Return whether the request is new. Then its list starts empty, but no result is lost."""
+        is_new: bool = self.get("request") != request
+        with self._database:
+            if self.get("delivered") == self.scan_number:
+                if any(self.history.counts(self.scan_number).values()):
+                    self._changed()
+                self._put("scan", self.scan_number + 1)
+            if is_new:
+                self._database.execute("UPDATE files SET listed = 0")
+                self._database.execute("DELETE FROM skipped")
+                self._put("request", request)
+                self._changed()
+        return is_new
+
+    def put_skipped(self, skipped: Collection[Skipped]) -> None:
+        kinds = Counter(one.kind for one in skipped)
+        counts = {"ignored": kinds[SkipKind.NOT_MEDIA], "excluded": kinds[SkipKind.EXCLUDED]}
+        if self.get("counts") == counts and set(self.skipped()) == set(skipped):
+            return
+        with self._database:
+            self._database.execute("DELETE FROM skipped")
+            self._database.executemany(
+                "INSERT OR REPLACE INTO skipped VALUES (?, ?, ?)",
+                [(os.fsencode(path), kind, os.fsencode(reason)) for path, kind, reason in skipped],
+            )
+            self._put("counts", counts)
+            self._changed()
+
+    def end_scan(self, met: Container[bytes], present: Container[bytes], scope: Scope) -> None:
+        """``met`` has the location of each file that a whole scan met; ``present``, if regular."""
+        rows = self._database.execute("SELECT location FROM files WHERE listed").fetchall()
+        unmet = [row for row in rows if row[0] not in met]
+        vanished = self.history.vanished(present, scope)
+        with self._database:
+            self._database.executemany("UPDATE files SET listed = 0 WHERE location = ?", unmet)
+            for file in vanished:
+                self.history.note_missing(file, self.scan_number)
+            if unmet or vanished:
+                self._changed()
+            self._put("complete", True)
+
+    def listed(self) -> Iterator[Listed]:
+        """Yield the latest scan's files in path order."""
+        query = f"{_LISTED} AND (path, location) > (?, ?) ORDER BY path, location LIMIT ?"
+        last = (b"", b"")
+        while rows := self._database.execute(query, (*last, _PAGE_ROWS)).fetchall():
+            yield from map(self._listed, rows)
+            last = rows[-1][:2]
+
+    def urgent(self, count: int) -> list[Listed]:
+        """Return so many of the files that most need a look."""
+        query = (
+            "SELECT location FROM files JOIN analyses ON id = analysis WHERE listed AND "
+            "(verdict != 'no_evidence' OR status = 'partial') ORDER BY verdict != 'suspect', "
+            "status IN ('ok', 'too_short', 'no_video'), score DESC, path LIMIT ?"
+        )
+        chosen = self._database.execute(query, (count,)).fetchall()
+        rows = (self._database.execute(f"{_LISTED} AND location = ?", one) for one in chosen)
+        return [self._listed(row.fetchone()) for row in rows]
+
+    def skipped(self) -> Iterator[Skipped]:
+        rows = self._database.execute("SELECT * FROM skipped ORDER BY path").fetchall()
+        return (Skipped(os.fsdecode(p), SkipKind(kind), os.fsdecode(why)) for p, kind, why in rows)
+
+    def changes(self) -> Iterator[Change]:
+        return self.history.changes(self.scan_number)
+
+    def totals(self) -> Totals:
+        status, verdict, hours = dict.fromkeys(Status, 0), dict.fromkeys(_FILE_VERDICTS, 0), 0.0
+        for one_status, one_verdict, count, seconds in self._database.execute(
+            "SELECT status, verdict, count(*), sum(seconds) FROM files JOIN analyses "
+            "INDEXED BY analyses_in_brief ON id = analysis WHERE listed GROUP BY status, verdict"
+        ).fetchall():
+            if one_status not in status or one_verdict not in verdict:
+                raise damaged_store(self.folder, "is damaged (a result's status)")
+            status[one_status] += count
+            verdict[one_verdict] += count
+            hours += seconds / 3600
+        counts = self.get("counts", {})
+        return Totals(
+            files=sum(status.values()),
+            ignored=counts.get("ignored", 0),
+            excluded=counts.get("excluded", 0),
+            skipped=self._database.execute("SELECT count(*) FROM skipped").fetchone()[0],
+            complete=self.get("complete"),
+            hours_examined=round(hours, 6),
+            changes=self.history.counts(self.scan_number),
+            status=status,
+            verdict=verdict,
+        )
+
+    def _listed(self, row: tuple[Any, ...]) -> Listed:
+        path, location, size, modified_ns, changed_ns, made, *stored = row
+        if (analysis := _intact(*stored)) is None:
+            raise _damaged_records(self.folder, f"the result for {os.fsdecode(path)}")
+        return Listed(
+            path=os.fsdecode(path),
+            location=as_path(location),
+            stamp=None if size is None else Stamp(size, modified_ns, changed_ns),
+            analysis=analysis,
+            made=made,
+        )
+
+    def _link(self, file: Sighting, number: int | None) -> None:
+        before = self.known(file.location)
+        self._database.execute(
+            "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, 1)",
+            (bytes(file.location), bytes(file.path), *(file.stamp or (None,) * 3), number),
+        )
+        if file.sha256 is not None:
+            self.history.note(file, self.scan_number)
+        if before and before.sha256 is None:  # a failure that has been tried again
+            self._database.execute(
+                "DELETE FROM analyses WHERE id = ? AND NOT EXISTS "
+                "(SELECT 1 FROM files WHERE analysis = analyses.id)",
+                (before.analysis,),
+            )
+
+    def _changed(self) -> None:
+        self._put("revision", self.revision + 1)
+
+    def _put(self, name: str, value: Any) -> None:
+        self._database.execute(
+            "INSERT OR REPLACE INTO state VALUES (?, ?)", (name, json.dumps(value))
+        )
+
+
+def _intact(record: Any, scores: Any, evidence: Any, checksum: Any) -> Analysis | None:
+    analysis = Analysis(record=record, scores=scores, evidence=evidence)
+    return analysis if isinstance(evidence, bytes) and analysis.checksum == checksum else None
+
+
+def _damaged_records(folder: Path, which: str) -> InputError:
+    return InputError(
+        f"{folder / STORE_NAME} has lost or damaged {which}. The other files in that folder are "
+        "as they were. Run the scan again with --verify to make what is lost again, or put back a "
+        "whole copy of the store"
+    )

@@ -1,0 +1,53 @@
+"""`clone` and `timeline`: one search, and a report from its result for each."""
+
+from dataclasses import replace
+
+import torch
+
+from lbp_torch.core.settings import Settings
+from lbp_torch.detectors.copy_move.cells import CellSums, measure_cells
+from lbp_torch.detectors.copy_move.decision import Repeats
+from lbp_torch.detectors.copy_move.reports import report_clones, report_timeline
+from lbp_torch.detectors.copy_move.search import CopySearch
+from lbp_torch.detectors.copy_move.sound import add_sound
+from lbp_torch.detectors.protocol import Report, Scope, SecondLook
+from lbp_torch.media.frames import FrameBatch
+
+
+class CellSurvey:
+    """A source may lie minutes back, so the matching is left to the merger."""
+
+    def prime(self, batch: FrameBatch) -> None:
+        """Each frame's cells are its own."""
+
+    def update(self, batch: FrameBatch) -> list[CellSums | None]:
+        return [measure_cells(batch)]
+
+    def finish(self) -> list[CellSums | None]:
+        return []
+
+
+class CopyFeature:
+    def __init__(self, settings: Settings, device: torch.device) -> None:
+        self._sensitivity = settings.sensitivity
+
+    def survey(self, scope: Scope) -> CellSurvey:
+        return CellSurvey()
+
+    def merger(self, scope: Scope) -> CopySearch:
+        return CopySearch(
+            sensitivity=self._sensitivity,
+            ignore=scope.ignore,
+            region=scope.region,
+            start_frame=scope.start_frame,
+        )
+
+
+def conclude_clones(repeats: Repeats, look: SecondLook) -> Report:
+    return report_clones(repeats)
+
+
+def conclude_timeline(repeats: Repeats, look: SecondLook) -> Report:
+    report = report_timeline(repeats)
+    findings, notes = add_sound(report.findings, report.notes, look.sound)
+    return replace(report, findings=findings, notes=notes)

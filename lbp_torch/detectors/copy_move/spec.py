@@ -1,0 +1,45 @@
+"""The wording and error rates of `clone` and `timeline`, which share one search."""
+
+from lbp_torch.detectors.spec import DetectorSpec, ErrorRates
+
+_SEARCH = (f"{__package__}.feature:CopyFeature",)
+_FALSE_ALARMS = "0 of 94 clips (95% interval: up to 4%), and 0 of 552 with innocent look-alikes"
+_SHORT_CLIPS = "The test clips were short."
+
+SPECS = [
+    DetectorSpec(
+        name="clone",
+        features=_SEARCH,
+        conclude=f"{__package__}.feature:conclude_clones",
+        title="Region that repeats other frames",
+        innocent_causes=(
+            "A screen in view that replays something; a door, barrier or machine that moves twice "
+            "in just the same way; an animated overlay; picture-in-picture with a delay; a camera "
+            "that patrols, or moves over a regular pattern."
+        ),
+        error_rates={
+            "calibrated": ErrorRates(
+                false_alarms=_FALSE_ALARMS,
+                found="42% to 73% of copies, by quality (61% at CRF 23); 3 of 3 from REWIND",
+                caveat=_SHORT_CLIPS,
+            )
+        },
+    ),
+    DetectorSpec(
+        name="timeline",
+        features=_SEARCH,
+        conclude=f"{__package__}.feature:conclude_timeline",
+        title="Repeated run of frames",
+        innocent_causes=(
+            "A replay or a repeated title in an edited programme; a recorder that joins "
+            "overlapping segments or repeats its pre-event buffer; a stream that rewinds after a "
+            "stall; a camera that patrols an empty scene."
+        ),
+        whole_picture=True,
+        error_rates={
+            "calibrated": ErrorRates(
+                false_alarms=_FALSE_ALARMS, found="89% of repeated runs", caveat=_SHORT_CLIPS
+            )
+        },
+    ),
+]

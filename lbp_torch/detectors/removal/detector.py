@@ -1,0 +1,23 @@
+"""The `removal` detector, by either method."""
+
+import torch
+
+from lbp_torch.core.settings import Settings
+from lbp_torch.detectors.model_paths import model_folder
+from lbp_torch.detectors.protocol import Report, SecondLook
+from lbp_torch.detectors.removal.calibrated import CalibratedFeature
+from lbp_torch.detectors.removal.model import load_model
+from lbp_torch.detectors.removal.paper import PaperFeature
+from lbp_torch.detectors.removal.spec import PaperSettings
+
+
+def coherence_feature(settings: Settings, device: torch.device) -> CalibratedFeature | PaperFeature:
+    if settings.method == "paper":
+        return PaperFeature(settings.option(PaperSettings))
+    model = load_model(model_folder(settings.model, "removal"), device)
+    return CalibratedFeature(model, settings.sensitivity)
+
+
+def conclude(report: Report, look: SecondLook) -> Report:
+    """Both methods decide from the survey alone."""
+    return report

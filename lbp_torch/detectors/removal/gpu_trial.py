@@ -1,0 +1,26 @@
+"""The steps of `removal` that a GPU must take as the CPU does."""
+
+import torch
+from torch import Tensor
+
+from lbp_torch.detectors.protocol import Answers
+from lbp_torch.detectors.removal.model import load_model
+from lbp_torch.detectors.removal.paper_maps import ClipMaps
+from lbp_torch.detectors.removal.spec import PaperSettings
+from lbp_torch.detectors.removal.statistics import measure
+
+
+def answers(batches: list[Tensor]) -> Answers:
+    maps = ClipMaps(PaperSettings())
+    for batch in batches:
+        maps.update(batch)
+    paper, statistics = maps.finish(), measure(torch.cat(batches))
+    # Means, because rounding may tip one block's motion over to the next whole pixel.
+    means = [values.float().mean((0, 1, 2)) for values in vars(statistics).values()]
+    logits = load_model(None, batches[0].device).logits(statistics)
+    return {
+        "alignment": (paper.shifts, 0),
+        "LBP maps": (torch.stack([paper.flags, paper.judged, paper.too_alike]), 0),
+        "block statistics": (torch.cat(means), 0.2),
+        "removal scores": (logits.mean((1, 2)), 0.02),
+    }

@@ -1,0 +1,93 @@
+"""The `removal` detector's options, wording and error rates."""
+
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any
+
+from lbp_torch.core.errors import SettingsError
+from lbp_torch.core.settings import Settings
+from lbp_torch.detectors.spec import DetectorSpec, ErrorRates, MapWording, OptionGroup
+
+
+def _option(default: int, meaning: str) -> Any:
+    return field(default=default, metadata={"help": meaning})
+
+
+@dataclass(frozen=True, kw_only=True)
+class PaperSettings:
+    """The paper's thresholds, as counts out of a block's 64 pixels, and its alignment search."""
+
+    t1: int = _option(18, "flag a block with at most N unchanged S-LBP codes")
+    t2: int = _option(63, "flag a block with at least N unchanged S-LBP codes")
+    t3: int = _option(30, "a block with over N unchanged T-LBP codes is smooth")
+    search_radius: int = _option(7, "follow camera motion of up to N pixels a frame")
+    full_search: bool = _option(False, "align on every block, not on a sample")
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if not (isinstance(value, Integral) or (isinstance(value, float) and value % 1 == 0)):
+                raise SettingsError(f"{name} must be a whole number, got {value!r}")
+            object.__setattr__(self, name, bool(value) if name == "full_search" else int(value))
+        if not -1 <= self.t1 < self.t2 <= 65:
+            raise SettingsError(f"need -1 <= t1 < t2 <= 65, got t1={self.t1} and t2={self.t2}")
+        if not 0 <= self.t3 <= 64:
+            raise SettingsError(f"t3 must be from 0 to 64, got {self.t3}")
+        if not 0 <= self.search_radius <= 64:
+            raise SettingsError(f"the search radius must be 0 to 64, got {self.search_radius}")
+
+
+def _check(settings: Settings) -> None:
+    """An option that silently did nothing would misdescribe the result."""
+    only_paper = settings.method == "paper" and settings.detectors == ("removal",)
+    if only_paper and (settings.model is not None or settings.sensitivity != "normal"):
+        raise SettingsError("the paper's rule takes thresholds, not a model or a sensitivity")
+    if settings.method != "paper" and settings.option(PaperSettings) != PaperSettings():
+        raise SettingsError("the paper's thresholds and search options need --method paper")
+
+
+SPECS = [
+    DetectorSpec(
+        name="removal",
+        features=(f"{__package__}.detector:coherence_feature",),
+        conclude=f"{__package__}.detector:conclude",
+        gpu_trial=f"{__package__}.gpu_trial:answers",
+        options=OptionGroup(keyword="paper", title="--method paper", kind=PaperSettings),
+        check=_check,
+        model_methods=("calibrated",),
+        title="Possible removed object",
+        innocent_causes=(
+            "Screens, billboards, reflections, water, overlays, blur added for privacy, a camera's "
+            "noise reduction, and an encoder that treats one area differently from the rest."
+        ),
+        map=MapWording(
+            name="Coherence map",
+            caption=(
+                "The share of each block's fine texture that stays the same from one frame to the "
+                "next, over up to 12 frames near frame {frame}. A paste tends to be lighter than "
+                "its surroundings and a synthesised fill darker."
+            ),
+            scale=("All new", "Unchanged"),
+        ),
+        error_rates={
+            "calibrated": ErrorRates(
+                false_alarms="0 of 94 clips (95% interval: up to 4%)",
+                found=(
+                    "68% of plain fills at 1-5 Mbit/s; 24% of all kinds at CRF 23; 4 of 43 by "
+                    "learned tools such as ProPainter"
+                ),
+                caveat="The test clips lasted two seconds. It finds far fewer in long files.",
+            ),
+            "paper": ErrorRates(
+                false_alarms="94 of 94 clips",
+                found="none that can be told from those",
+                caveat="The findings of the paper's rule are not evidence.",
+            ),
+        },
+        warnings={
+            "paper": (
+                "The paper's rule flags most untouched videos: its removal findings are not "
+                "evidence."
+            )
+        },
+    )
+]

@@ -1,0 +1,41 @@
+"""The `splice` detector's wording and error rates."""
+
+from lbp_torch.core.settings import METHODS
+from lbp_torch.detectors.spec import DetectorSpec, ErrorRates, MapWording
+
+SPECS = [
+    DetectorSpec(
+        name="splice",
+        media=("video", "image"),
+        features=(f"{__package__}.detector:FaceFeature",),
+        conclude=f"{__package__}.detector:conclude",
+        gpu_trial=f"{__package__}.gpu_trial:answers",
+        takes_faces=True,
+        model_methods=METHODS,
+        title="Possible spliced-in person",
+        innocent_causes=(
+            "People who stand in different light, such as sun and shade, or by a window or a "
+            "screen; one face out of focus or moving; make-up, a hat or a mask; a poster, a statue "
+            "or a screen; a collage or a split screen. Skin tone is allowed for, but not perfectly."
+        ),
+        map=MapWording(
+            name="Illuminant map",
+            caption=(
+                "The colour of the light as estimated for each small area; black where there is "
+                "no estimate. Coloured surfaces mislead it, so compare skin only with skin."
+            ),
+        ),
+        error_rates={
+            "calibrated": ErrorRates(
+                false_alarms="1 of 95 photos from an unseen source (95% interval: up to 6%)",
+                found="24% of test composites; 1 of 7 real splices",
+                caveat="Its error rates on video have not been measured.",
+            ),
+            "paper": ErrorRates(
+                false_alarms="0 of 95 photos",
+                found="under 1% of test composites",
+                caveat="With the paper's features alone, a finding is very weak evidence.",
+            ),
+        },
+    )
+]

@@ -1,0 +1,82 @@
+"""Step 1, the index: what a file holds, and how to read any span of each of its streams."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from torch import Tensor
+
+from lbp_torch.core.settings import Settings
+from lbp_torch.core.spans import Span
+from lbp_torch.detectors.registry import chosen
+from lbp_torch.media.array_reader import ArrayReader
+from lbp_torch.media.decord_reader import DecordReader
+from lbp_torch.media.frames import Frame, Reader
+from lbp_torch.media.index import StreamIndex, read_index
+from lbp_torch.media.pyav_reader import PyAVReader
+from lbp_torch.media.sound import read_sound
+from lbp_torch.media.still import StillReader, is_still
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """One stream to examine. It is also the detectors' ``SecondLook``."""
+
+    media: str
+    span: Span
+    """What was asked for."""
+    frame_count: int
+    """Of the whole stream, as far as is known before decoding it."""
+    read: Callable[[Span], Reader]
+    """For the survey."""
+    stream: StreamIndex | None = None
+    """None for a photo, and for frames in memory."""
+
+    def frames(self, span: Span) -> Iterator[Frame]:
+        if self.stream is None:
+            return self.read(span).frames()
+        return PyAVReader(self.stream.path, self.stream, span, side_data=True).frames()
+
+    def sound(self, stretches: Sequence[tuple[float, float]]) -> list[Tensor] | None:
+        if self.stream is None:
+            return None
+        return read_sound(self.stream.path, self.stream.opening().origin_seconds, stretches)
+
+
+@dataclass(frozen=True)
+class Material:
+    sources: list[Source]
+    """The main stream comes first."""
+    streams: list[StreamIndex] = field(default_factory=list)
+    """Every video stream, whether or not it is to be examined."""
+    problems: list[str] = field(default_factory=list)
+
+
+def index_file(path: Path, settings: Settings) -> Material:
+    """Raises ``MediaError`` if there is nothing to examine."""
+    if is_still(path):
+        photo = Source(media="image", span=Span(), frame_count=1, read=lambda _: StillReader(path))
+        return Material([photo])
+    index, side_data = read_index(path), any(spec.side_data for spec in chosen(settings))
+    reader = DecordReader if settings.decoder == "decord" else PyAVReader
+    sources = [
+        Source(
+            media="video",
+            span=stream.span_between(settings.start_seconds, settings.end_seconds),
+            frame_count=stream.frame_count,
+            read=partial(reader, path, stream, side_data=side_data),
+            stream=stream,
+        )
+        for stream in index.examined
+    ]
+    return Material(sources, index.streams, index.problems)
+
+
+def index_frames(reader: ArrayReader, settings: Settings) -> Material:
+    media, span = reader.log.media, Span()
+    if media == "video":
+        span = reader.span_between(settings.start_seconds, settings.end_seconds)
+    return Material(
+        [Source(media=media, span=span, frame_count=reader.frame_count, read=reader.part)]
+    )
