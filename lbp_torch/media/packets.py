@@ -122,7 +122,7 @@ class TableBuilder:
         ordered = (
             stamped[:0]
             if len(unstamped) > _MAX_UNSTAMPED
-            else in_showing_order(stamped, stamps, flags)
+            else in_presentation_order(stamped, stamps, flags)
         )
         gaps = {
             int(ordered[at]): seconds
@@ -186,7 +186,7 @@ class TableBuilder:
         return count in complaints
 
 
-def in_showing_order(
+def in_presentation_order(
     packets: NDArray[np.intp], stamps: NDArray[np.int64], flags: NDArray[np.uint16]
 ) -> NDArray[np.intp]:
     """Sort packets by timestamp, but only between key frames, as a clock may start again."""

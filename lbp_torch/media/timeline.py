@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from lbp_torch.media.bitstream import flags as f
 from lbp_torch.media.damage import DAMAGE_FLAGS
-from lbp_torch.media.packets import MISSING, PacketTable, in_showing_order
+from lbp_torch.media.packets import MISSING, PacketTable, in_presentation_order
 
 _CLOCK_RESET_SECONDS = 1.0
 
@@ -47,7 +47,7 @@ class Timeline:
         self._table = table
         shown = np.flatnonzero(table.flags & f.HIDDEN == 0)
         if table.has_pts:
-            rows = in_showing_order(shown, table.pts, table.flags)
+            rows = in_presentation_order(shown, table.pts, table.flags)
             self._stamp_rows = rows
         else:
             groups = np.cumsum(table.flags & f.KEY != 0)[shown]

@@ -115,27 +115,30 @@ def with_export_advice(result: Result, path: Path) -> Result:
 def _weigh_together(result: Result, parts: Mapping[int | None, Result]) -> None:
     """The verdict covers every stream, but for one that has no frames in the time asked for."""
     counted = {i: part for i, part in parts.items() if part.frames or part.status.is_fault}
-    judged = [part for part in counted.values() if part.frames >= MIN_VIDEO_FRAMES]
+    judged = {i: part for i, part in counted.items() if part.frames >= MIN_VIDEO_FRAMES}
     if not judged:
         return
     faulty = any(part.status.is_fault for part in counted.values())
     result.status = Status.PARTIAL if faulty else Status.OK
     result.verdict = file_verdict(part.verdict for part in counted.values())
-    result.score = max(part.score for part in judged)
+    result.score = max(part.score for part in judged.values())
     result.reasons = [f"Video stream {i}: {why}" for i, p in counted.items() for why in p.reasons]
-    result.detectors = {name: _together(name, judged) for name in judged[0].detectors}
+    names = next(iter(judged.values())).detectors
+    result.detectors = {name: _together(name, judged) for name in names}
     for index, part in list(parts.items())[1:]:
         result.masks |= {f"{index}/{name}": masks for name, masks in part.masks.items()}
         result.scores |= {f"{index}/{name}": track for name, track in part.scores.items()}
 
 
-def _together(name: str, parts: Sequence[Result]) -> DetectorResult:
-    outcomes = [part.detectors[name] for part in parts]
-    covered = sum(o.coverage * part.frames for o, part in zip(outcomes, parts, strict=True))
-    return replace(
-        max(outcomes, key=lambda outcome: _GRAVITY.index(outcome.verdict)),
-        score=max(outcome.score for outcome in outcomes),
-        coverage=round(covered / sum(part.frames for part in parts), 4),
+def _together(name: str, parts: Mapping[int | None, Result]) -> DetectorResult:
+    outcomes = {index: part.detectors[name] for index, part in parts.items()}
+    index = max(outcomes, key=lambda index: _GRAVITY.index(outcomes[index].verdict))
+    covered = sum(outcomes[i].coverage * part.frames for i, part in parts.items())
+    return DetectorResult(
+        verdict=outcomes[index].verdict,
+        score=max(outcome.score for outcome in outcomes.values()),
+        coverage=round(covered / sum(part.frames for part in parts.values()), 4),
+        reason=outcomes[index].reason and f"Video stream {index}: {outcomes[index].reason}",
     )
 
 

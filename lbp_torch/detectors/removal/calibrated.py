@@ -65,9 +65,9 @@ class ScoreMerger:
             self._frames[cause] += live * share
 
     def finish(self, frame_count: int) -> Report:
-        least = threshold(self._tail, self._windows, self._sensitivity)
+        min_strength = threshold(self._tail, self._windows, self._sensitivity)
         candidates = sorted(self._tracker.finish(), key=lambda track: -track.strength)
-        tracks = [track for track in candidates if track.strength > least]
+        tracks = [track for track in candidates if track.strength > min_strength]
         weak = candidates[len(tracks) :]
 
         self._frames["unexamined"] += frame_count - sum(self._frames.values())
@@ -86,7 +86,7 @@ class ScoreMerger:
             )
         close_call = abs(coverage - _MIN_COVERAGE) < _CLOSE_COVERAGE or any(
             abs(self._tracker.strengths.peak - level) < _CLOSE_STRENGTH
-            for level in (least, self._weakest)
+            for level in (min_strength, self._weakest)
         )
         scores = self._tracker.strengths.mapped(self._score)
         outcome = DetectorResult(

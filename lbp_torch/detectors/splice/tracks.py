@@ -75,10 +75,12 @@ class FaceTracks:
         # A long video has more groups of faces, and so more chances of an odd one.
         chances = 1 if self._still else _VIDEO_STRICTER * max(1, self._groups)
         usual = self._tail.level(PHOTO_AIMS["normal"] / chances)
-        least = self._tail.level(self._aim / chances)
+        min_strength = self._tail.level(self._aim / chances)
         found: list[_Track] = []
         for track in self._strongest:
-            if track.strength > least and not any(_is_partner(track, other) for other in found):
+            if track.strength > min_strength and not any(
+                _is_partner(track, other) for other in found
+            ):
                 found.append(track)
         scores = self._strengths.mapped(lambda strength: self._tail.score(strength, usual))
         outcome = DetectorResult(
@@ -91,7 +93,7 @@ class FaceTracks:
             findings=[self._finding(t, self._tail.score(t.strength, usual)) for t in found],
             masks=[self._masks(track) for track in found],
             scores=scores,
-            needs_cpu=self._strongest[0].strength > least - _CLOSE_STRENGTH,
+            needs_cpu=self._strongest[0].strength > min_strength - _CLOSE_STRENGTH,
         )
         return OddFaces(report, [track.shown.frame for track in found if track.shown])
 
