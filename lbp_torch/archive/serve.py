@@ -1,6 +1,7 @@
 """A worker process's side: take tasks from standard input until it closes."""
 
 import ctypes
+import gc
 import logging
 import os
 import pickle
@@ -21,6 +22,7 @@ from lbp_torch.core.errors import LbpTorchError
 
 STOP_SIGNALS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
 _PR_SET_PDEATHSIG = 1
+_ALLOCATIONS_PER_COLLECTION = 20_000
 
 
 def serve(slot: int) -> None:
@@ -29,6 +31,8 @@ def serve(slot: int) -> None:
     for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ[name] = "1"
     keep_freed_memory()
+    # Importing PyTorch makes a million objects, which each full collection would visit again.
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     _die_with_parent()
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not get among the replies
