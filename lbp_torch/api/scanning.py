@@ -14,10 +14,10 @@ from lbp_torch.api.stored import Scan
 from lbp_torch.archive.discovery import Walker
 from lbp_torch.archive.locations import location_of
 from lbp_torch.archive.outputs.folder import OutputFolder
-from lbp_torch.archive.outputs.tables import TOTALS_NAME, write_changes, write_tables, write_totals
+from lbp_torch.archive.outputs.tables import TOTALS_NAME, write_tables, write_totals
 from lbp_torch.archive.pool import Pool, Slot
-from lbp_torch.archive.scanner import NoMediaError, Scanner, Tally, Watcher
-from lbp_torch.archive.store.results import Store
+from lbp_torch.archive.scanner import NoMediaError, Scanner, Watcher
+from lbp_torch.archive.store.results import Store, Totals
 from lbp_torch.archive.tasks import Setup
 from lbp_torch.archive.worker import STALL_SECONDS, local_workers
 from lbp_torch.core.errors import LbpTorchError, SettingsError
@@ -108,7 +108,7 @@ def scan_archive(
     return Scan(request.out)
 
 
-def run_scan(request: ScanRequest, watcher: Watcher | None = None) -> Tally:
+def run_scan(request: ScanRequest, watcher: Watcher | None = None) -> Totals:
     setup = _setup(request)
     walker = Walker(include=request.include, exclude=request.exclude, out=request.out)
     paths = [str(location_of(path)) for path in request.paths] + ["-"] * (
@@ -116,7 +116,7 @@ def run_scan(request: ScanRequest, watcher: Watcher | None = None) -> Tally:
     )
     asked = [paths, list(request.include), list(request.exclude), setup.settings_hash]
     with (
-        holding_scan(request.out, create=True, forget_damaged=request.verify) as (out, store),
+        holding_scan(request.out, create=True, will_mend=request.verify) as (out, store),
         Pool(partial(_slots, request)) as pool,
     ):
         scanner = Scanner(
@@ -127,30 +127,28 @@ def run_scan(request: ScanRequest, watcher: Watcher | None = None) -> Tally:
         try:
             scanner.run(walker.walk(request.paths, request.listed or ()), asked, walker.covers)
         except (KeyboardInterrupt, LbpTorchError) as stop:
-            pool.close()
-            _wind_up(store, out, stop, has_begun=scanner.has_begun, was_complete=was_complete)
+            if isinstance(stop, NoMediaError) and stop.missing:
+                _write_outputs(store, out, pool, request)
+                store.put("delivered", store.scan_number)
+            elif scanner.has_begun:
+                pool.close()
+                write_tables(store, out)
+            elif isinstance(stop, LbpTorchError):  # a wrong call
+                _mark(store, out, complete=was_complete)
             raise
-        write_tables(store, out)
-        # With Ray, the pictures are drawn here: the output folder need not be shared.
-        with Pool(partial(local_workers, None)) if request.ray else nullcontext(pool) as painters:
-            build_report(store, painters, only_if_changed=True)
+        _write_outputs(store, out, pool, request)
+        if watcher:
+            watcher.concluded(store, scanner.tally)
         # Until now, the next scan would have shown this one's changes again.
         store.put("delivered", store.scan_number)
-    return scanner.tally
+        return store.totals()
 
 
-def _wind_up(
-    store: Store, out: OutputFolder, stop: BaseException, *, has_begun: bool, was_complete: bool
-) -> None:
-    if has_begun:
-        write_tables(store, out)
-    elif isinstance(stop, LbpTorchError):  # a wrong call, or an empty mount
-        _mark(store, out, complete=was_complete)
-    if isinstance(stop, NoMediaError) and stop.vanished:
-        # The store is left as it was, so that the archive's return is no news.
-        with out.staging() as folder:
-            write_changes(folder, (file.as_missing() for file in stop.vanished))
-        store.put("written", None)
+def _write_outputs(store: Store, out: OutputFolder, pool: Pool, request: ScanRequest) -> None:
+    write_tables(store, out)
+    # With Ray, the pictures are drawn here: the output folder need not be shared.
+    with Pool(partial(local_workers, None)) if request.ray else nullcontext(pool) as painters:
+        build_report(store, painters, only_if_changed=True)
 
 
 def _mark(store: Store, out: OutputFolder, *, complete: bool) -> None:

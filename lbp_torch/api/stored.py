@@ -56,7 +56,7 @@ class Scan:
         """Return every hash that a path has had, the oldest first."""
         given = path_of("the path", path)
         with read_store(self.folder) as store:
-            return store.history.of_file(given, location_of(given))
+            return store.history.of_file(location_of(given))
 
 
 def open_scan(out: str | os.PathLike[str] = "lbp-scan") -> Scan:

@@ -90,7 +90,7 @@ class Walker:
                 continue
             if not stat.S_ISDIR(facts.st_mode):
                 yield from self._file(place, facts, is_named=is_named and is_root)
-            elif not is_root and (pattern := _match(place.inner, self._exclude)):
+            elif not (is_root and is_named) and (pattern := _match(place.inner, self._exclude)):
                 yield _skip(path, SkipKind.EXCLUDED, f"The folder matches --exclude {pattern}.")
             elif place is not start and path.is_symlink():
                 links.append(place)

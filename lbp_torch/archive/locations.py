@@ -32,6 +32,12 @@ def real_location(location: Path) -> Path:
     return Path(os.path.realpath(location.parent), location.name)
 
 
+def near_location(real: Path, folder: str) -> bytes:
+    """The way to a file from a folder, where there is one."""
+    on_one_drive = real.anchor == Path(folder).anchor
+    return os.fsencode(os.path.relpath(real, folder) if on_one_drive else real)
+
+
 def as_path(stored: bytes) -> Path:
     return Path(os.fsdecode(stored))
 

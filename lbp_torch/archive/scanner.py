@@ -50,18 +50,20 @@ class Watcher(Protocol):
 
     def tick(self, tally: Tally) -> None: ...
 
+    def concluded(self, store: Store, tally: Tally) -> None: ...
+
 
 class NoMediaError(InputError):
     """Exit code 0 would pass an unmounted archive as clean."""
 
-    def __init__(self, skipped: Iterable[Skipped], vanished: list[Tracked]) -> None:
-        kinds, self.vanished = [one.kind for one in skipped], vanished
+    def __init__(self, skipped: Iterable[Skipped], missing: int) -> None:
+        kinds, self.missing = [one.kind for one in skipped], missing
         excluded = kinds.count(SkipKind.EXCLUDED)
         text = f"found no media files ({len(kinds) - excluded} skipped, {excluded} excluded)"
-        if vanished:
+        if missing:
             text += (
-                f". {len(vanished)} that were scanned before are missing, such as "
-                f"{os.fsdecode(vanished[0].path)}; changes.csv lists them. Is the archive mounted?"
+                f". {missing} that were scanned before are missing; changes.csv lists them. Is the "
+                "archive mounted?"
             )
         super().__init__(text)
 
@@ -134,8 +136,7 @@ class Scanner:
                 self._commit_links()
                 self._store.put_skipped(self._skipped.values())
         if not self.has_begun:
-            vanished = self._store.history.vanished(self._present, scope)
-            raise NoMediaError(self._skipped.values(), vanished)
+            raise NoMediaError(self._skipped.values(), self._store.end_empty_scan(scope))
         self._store.end_scan(self._met, self._present, scope)
 
     def _begin(self) -> None:
@@ -193,7 +194,9 @@ class Scanner:
                 return
             self.tally.reused += 1
             self._begin()
-            if self._is_new_request or not known.listed or known.path != bytes(found.path):
+            if known.sha256 and not known.in_history:  # it is back, or was last seen another way
+                self._link(replace(job.sighting(), sha256=known.sha256), known.analysis)
+            elif self._is_new_request or not known.listed or known.path != bytes(found.path):
                 self._link(job.sighting(), known.analysis)
             return
         self.tally.files_to_do += 1
@@ -201,15 +204,13 @@ class Scanner:
         if found.problem:
             self._store_fault(job, Status.UNREADABLE, found.problem)
         else:
-            self._waiting.append(
-                replace(job, last=self._store.history.last_of(found.path, location))
-            )
+            self._waiting.append(replace(job, last=self._store.history.last_of(location)))
 
     def _passes_for_ours(self, found: Found, location: Path) -> bool:
         """A manifest cannot excuse a change to a file that was examined before."""
         if found.skipped is None or found.skipped.kind != SkipKind.OWN_OUTPUT:
             return False
-        last = self._store.history.last_of(found.path, location)
+        last = self._store.history.last_of(location)
         return last is not None and last.sha256 != found.written_sha256
 
     def _is_current(self, job: _Job, known: Known) -> bool:

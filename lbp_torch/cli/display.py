@@ -9,7 +9,10 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from lbp_torch.archive.scanner import Tally
+from lbp_torch.archive.store.results import Store
+from lbp_torch.cli.summary import print_summary
 from lbp_torch.core.results import Result
+from lbp_torch.core.settings import Settings
 from lbp_torch.report.wording import outcome, printable
 
 _PIPE_WIDTH = 160
@@ -27,9 +30,10 @@ def plain_console(*, stderr: bool = False) -> Console:
 class ScanDisplay:
     """Progress is counted in bytes, which follow the work better than a count of files does."""
 
-    def __init__(self) -> None:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         self._log = plain_console(stderr=True)
-        self.fallbacks: Counter[str] = Counter()
+        self._fallbacks: Counter[str] = Counter()
         """Why the CPU stood in for a GPU, and for how many files."""
         self._started = self._logged = time.monotonic()
         self.bar = Progress(
@@ -43,12 +47,16 @@ class ScanDisplay:
 
     def finished(self, path: Path, result: Result, tally: Tally) -> None:
         if why := result.provenance.get("fallback"):
-            self.fallbacks[why] += 1
+            self._fallbacks[why] += 1
         self._show(tally, f": {printable(str(path))}: {outcome(result)}")
 
     def tick(self, tally: Tally) -> None:
         if self._log.is_terminal or time.monotonic() - self._logged > _LOG_EVERY_SECONDS:
             self._show(tally, "")
+
+    def concluded(self, store: Store, tally: Tally) -> None:
+        self.bar.stop()
+        print_summary(plain_console(), store, tally, self._settings, self._fallbacks)
 
     def _show(self, tally: Tally, news: str) -> None:
         self._logged, done = time.monotonic(), tally.bytes_done + tally.bytes_under_way

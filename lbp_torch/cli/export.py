@@ -37,7 +37,7 @@ def run(options: argparse.Namespace) -> int:
     if not options.format or not set(options.format) <= set(_FORMATS):
         raise SettingsError(f"--format takes some of {', '.join(_FORMATS)}")
     with read_store(options.out) as store:
-        store.check_records()
+        store.check()
         files = _chosen(store, options.files)
     from lbp_torch.report.export import Export
 

@@ -20,6 +20,7 @@ def logging_to(path: Path | None, arguments: Sequence[str]) -> Iterator[None]:
         yield
         return
     if not path.exists() or (path.is_file() and not path.stat().st_size):
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(_HEADER)
     elif path.is_file():
         with path.open("rb") as file:

@@ -9,10 +9,8 @@ from pathlib import Path
 from lbp_torch.api.faces import faces_by_file
 from lbp_torch.api.scanning import ScanRequest, run_scan
 from lbp_torch.archive.file_list import read_file_list
-from lbp_torch.archive.store.opening import read_store
 from lbp_torch.archive.worker import STALL_SECONDS
 from lbp_torch.cli.display import ScanDisplay
-from lbp_torch.cli.summary import print_summary
 from lbp_torch.cli.text import AddParser, comma_list, positive_int, time_seconds, words
 from lbp_torch.core.errors import SettingsError
 from lbp_torch.core.results import Box, Verdict
@@ -131,12 +129,10 @@ def _add_detector_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    request, display = _request(options), ScanDisplay()
+    request = _request(options)
+    display = ScanDisplay(request.settings)
     with display.bar:
-        tally = run_scan(request, display)
-    with read_store(request.out) as store:
-        totals = store.totals()
-        print_summary(store, totals, tally, request.settings, display.fallbacks)
+        totals = run_scan(request, display)
     if any(count for status, count in totals.status.items() if status.is_fault):
         return 3
     return 1 if totals.verdict[Verdict.SUSPECT] else 0

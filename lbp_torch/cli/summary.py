@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
+from rich.console import Console
 from rich.table import Table
 
 from lbp_torch.archive.scanner import Tally
 from lbp_torch.archive.store.results import Store, Totals
 from lbp_torch.archive.store.rows import ChangeKind
-from lbp_torch.cli.display import plain_console
 from lbp_torch.core.results import Verdict
 from lbp_torch.core.settings import Settings
 from lbp_torch.detectors.registry import warnings_for
@@ -21,9 +21,9 @@ _NOT_PROOF = "A suspect file needs a person's examination. It is not proof of ta
 
 
 def print_summary(
-    store: Store, totals: Totals, tally: Tally, settings: Settings, fallbacks: Counter[str]
+    console: Console, store: Store, tally: Tally, settings: Settings, fallbacks: Counter[str]
 ) -> None:
-    console = plain_console()
+    totals = store.totals()
     for table in (_changes(store, totals), _findings(store)):
         if table.rows:
             console.print(table)

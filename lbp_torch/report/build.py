@@ -77,7 +77,7 @@ def _write(store: Store, pool: Pool, folder: OutputFolder, other_pages: int) -> 
             drawn = _drawn(folder, key) if key else []
             page = file_page(
                 source,
-                history=store.history.of_file(Path(file.path), file.location),
+                history=store.history.of_file(file.location),
                 pictures=drawn,
                 picture_folder=f"../pictures/{key}",
                 problem=problems.get(key or ""),

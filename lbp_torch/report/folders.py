@@ -14,18 +14,18 @@ from lbp_torch.report.layout import ASSETS, INDEX_NAME, REPORT_NAME, STATE_NAME
 
 def report_folder(scan: Path) -> OutputFolder:
     """It has a manifest of its own, because it is handed on by itself."""
-    return OutputFolder(scan / REPORT_NAME, recognise=released_report)
+    return OutputFolder(scan / REPORT_NAME, recognise=released_report, keep_in=scan)
 
 
 @contextmanager
 def holding_scan(
-    folder: Path, *, create: bool = False, forget_damaged: bool = False
+    folder: Path, *, create: bool = False, will_mend: bool = False
 ) -> Iterator[tuple[OutputFolder, Store]]:
     out, report = OutputFolder(folder, recognise=released_tables), report_folder(folder)
     require_store(folder, may_create=create)
     out.check([*TABLE_NAMES, TOTALS_NAME])
     pages = [name for name in report.names if name.startswith("files/")]
-    report.check([INDEX_NAME, STATE_NAME, *ASSETS, *pages])
+    report.check([INDEX_NAME, STATE_NAME, *ASSETS, *pages, "files/a page", "pictures/a picture"])
     with out, open_store(folder, create=create) as store:
-        store.check_records(forget_damaged=forget_damaged)
+        store.retire(store.check(will_mend=will_mend))
         yield out, store

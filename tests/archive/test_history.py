@@ -3,6 +3,7 @@
 import hashlib
 import os
 import random
+import shutil
 from pathlib import Path
 
 import pytest
@@ -73,7 +74,7 @@ def test_a_file_outside_the_scan_is_not_missing(archive, paths, filters):
     assert archive.changes == [("in/a.mp4", "missing")]
 
 
-@pytest.mark.parametrize("way", ["absolute", "dots", "link", "moved case"])
+@pytest.mark.parametrize("way", ["absolute", "dots", "link", "moved case", "copied case"])
 def test_another_way_to_the_same_archive_hides_no_change(archive, way, monkeypatch, tmp_path):
     archive.scan()
     write({"in/a.mp4": "edited"})
@@ -81,6 +82,10 @@ def test_another_way_to_the_same_archive_hides_no_change(archive, way, monkeypat
     Path("link").symlink_to("in")
     if way == "moved case":
         monkeypatch.chdir(tmp_path.rename(tmp_path.with_suffix(".moved")))
+    if way == "copied case":
+        copy = shutil.copytree(tmp_path, tmp_path.with_suffix(".copy"))
+        write({"in/a.mp4": "1", "in/b.mp4": "22"})
+        monkeypatch.chdir(copy)
     archive.scan({"absolute": tmp_path / "in", "dots": "out/../in", "link": "link"}.get(way, "in"))
     found = [(Path(path).name, change) for path, change in archive.changes]
     assert found == [("a.mp4", "changed"), ("b.mp4", "missing")]
@@ -147,3 +152,58 @@ def test_the_changes_lead_from_one_scan_s_hashes_to_the_next(archive, seed):
             known[row["path"]] = row["sha256"]
         known = {path: value for path, value in known.items() if value}
         assert known == {path: record["sha256"] for path, record in records.items()}
+
+
+def test_a_case_that_is_moved_and_moved_back_has_not_changed(archive, monkeypatch, tmp_path):
+    archive.scan()
+    for target in (tmp_path.with_suffix(".away"), tmp_path):
+        monkeypatch.chdir(Path.cwd().rename(target))
+        archive.scan()
+        assert archive.changes == []
+    Path("in/a.mp4").unlink()
+    archive.scan()
+    assert archive.changes == [("in/a.mp4", "missing")]
+
+
+def test_another_case_with_the_same_names_is_not_taken_for_this_one(archive, monkeypatch):
+    write({"first/v/1.mp4": "4", "first/v/2.mp4": "5", "second/v/1.mp4": "6"})
+    monkeypatch.chdir("first")
+    archive.scan("v", out="../out")
+    shutil.rmtree("v")
+    monkeypatch.chdir("../second")
+    archive.scan("v")
+    assert archive.changes == [("v/1.mp4", "new")]
+
+
+def test_what_does_not_come_along_to_a_new_mount_is_missing(archive):
+    archive.scan()
+    Path("in").rename("mounted")
+    write({"mounted/a.mp4": "edited"})
+    Path("mounted/b.mp4").unlink()
+    archive.scan("mounted")
+    assert archive.changes == [
+        *(("in/a.mp4", "missing"), ("in/b.mp4", "missing")),
+        *(("mounted/deep/C.MP4", "moved"), ("mounted/a.mp4", "new")),
+    ]
+
+
+def test_files_behind_a_link_that_has_gone_are_missing(archive):
+    write({"disk/x.mp4": "4444"})
+    Path("in/cam2").symlink_to("../disk")
+    archive.scan()
+    Path("in/cam2").unlink()
+    archive.scan()
+    assert archive.changes == [("in/cam2/x.mp4", "missing")]
+
+
+def test_changes_that_could_not_be_printed_are_shown_again(archive, monkeypatch):
+    def fail(*_):
+        raise OSError(5, "Input/output error")
+
+    archive.scan()
+    write({"in/a.mp4": "edited"})
+    with monkeypatch.context() as patch:
+        patch.setattr("lbp_torch.cli.display.print_summary", fail)
+        assert main(["scan", "in", "--out", "out"]) == 2
+    archive.scan()
+    assert archive.changes == [("in/a.mp4", "changed")]

@@ -64,11 +64,24 @@ def test_output_is_known_wherever_it_is_copied_and_only_while_unchanged(archive)
     assert "in/handed on/overlay.mp4" in archive.scan()
 
 
-def test_a_planted_manifest_cannot_hide_a_change(archive):
+@pytest.mark.parametrize("claimed", ["1", "9"])
+def test_a_planted_manifest_cannot_hide_a_change(archive, claimed):
     archive.scan()
-    write({"in/a.mp4": "edited"})
+    write({"in/a.mp4": claimed})
     write({f"in/{MANIFEST_NAME}": HEADER + Entry.of(Path("in/a.mp4"), "a.mp4").line})
+    write({"in/a.mp4": "9"})
     assert "in/a.mp4" in archive.scan() and archive.changes == [("in/a.mp4", "changed")]
+
+
+def test_a_video_is_not_taken_for_an_export_by_its_name(archive, plain_video):
+    write({"in/export/cam1-202401011200/overlay.mp4": plain_video.read_bytes()})
+    assert len(archive.scan(out="in")) == len(archive.scan()) == 4
+
+
+def test_a_folder_copied_without_its_hidden_files_still_resumes(archive):
+    first = archive.scan()
+    shutil.copytree("out", "copy", ignore=shutil.ignore_patterns(".*"))
+    assert archive.scan(out="copy") == first and archive.analysed == []
 
 
 def test_a_manifest_cannot_name_a_file_outside_its_folder(archive):

@@ -131,10 +131,12 @@ def test_an_empty_mount_leaves_the_earlier_list_and_names_what_is_missing(archiv
         InputError, match=r"no media files.* 3 that were scanned before are missing"
     ):
         archive.scan()
-    assert archive.records == first and archive.totals["complete"] and len(archive.changes) == 3
+    assert archive.records == first and not archive.totals["complete"]
+    assert len(archive.changes) == archive.totals["missing"] == 3
     Path("in").rmdir()
     Path("away").rename("in")
-    assert archive.scan() == first and archive.changes == []
+    assert archive.scan() == first and archive.hashed == []
+    assert [change for _, change in archive.changes] == ["new"] * 3
 
 
 def test_a_full_disk_is_named_and_the_store_resumes(archive, monkeypatch):

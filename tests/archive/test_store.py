@@ -30,6 +30,8 @@ HARM = {
         STORE.read_bytes()[:8192].ljust(STORE.stat().st_size, b"\0")
     ),
     "no table": lambda: execute("DROP TABLE analyses"),
+    "lost state": lambda: execute("DELETE FROM state WHERE name = 'scan'"),
+    "history": lambda: execute("UPDATE paths SET sha256 = 'f' || sha256 WHERE id = 1"),
     "state": lambda: execute("UPDATE state SET value = '{'"),
 }
 RECORD_HARM = {
@@ -55,6 +57,8 @@ def test_damage_is_an_error_that_says_how_to_recover_and_touches_nothing(archive
         assert "scan.sqlite" in line and "whole copy" in line
         assert snapshot() == before
     if harm in RECORD_HARM:
+        Path("nothing").mkdir()
+        assert main(["scan", "nothing", "--out", "out", "--verify"]) == main(["report", "out"]) == 2
         assert archive.scan(verify=True) == first and archive.changes == []
 
 
@@ -136,8 +140,26 @@ def test_a_released_table_that_someone_has_added_to_is_theirs(released):
         released.scan()
 
 
-def test_a_record_that_was_damaged_before_the_migration_is_named(released):
+def test_what_may_have_been_added_to_a_released_report_or_export_is_kept(released):
+    (mask,) = Path("lbp-scan/export").glob("*/masks/00003.png")
+    for path in (mask, Path("lbp-scan/report/index.html")):
+        with path.open("ab") as file:
+            file.write(b"Checked on Monday")
+    assert main(["export", "lbp-scan", "--format", "masks"]) == main(["report", "lbp-scan"]) == 0
+    kept = [
+        path for path, content in snapshot().items() if content and b"Checked on Monday" in content
+    ]
+    assert sorted(path.name for path in kept) == ["00003.png", "index.html"]
+    assert not list(Path("lbp-scan/report").glob("replaced*"))
+    assert list(released.scan(".", out="second")) == ["in/empty.mp4", "in/plain.mp4"]
+
+
+@pytest.mark.parametrize(
+    "harm",
+    ["UPDATE analyses SET record = '[]' WHERE id = 1", "DELETE FROM files WHERE analysis = 1"],
+)
+def test_a_record_that_was_damaged_before_the_migration_is_named(released, harm):
     with closing(sqlite3.connect("lbp-scan/scan.sqlite")) as database, database:
-        database.execute("UPDATE analyses SET record = '[]' WHERE id = 1")
+        database.execute(harm)
     with pytest.raises(lbp_torch.InputError, match="1 of the results"):
         released.scan()

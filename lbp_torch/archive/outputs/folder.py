@@ -3,7 +3,8 @@
 import os
 import secrets
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from lbp_torch.archive.outputs.manifest import HEADER, LOCK_NAME, MANIFEST_NAME,
 from lbp_torch.core.errors import OutputError
 
 Recogniser = Callable[[Path], Iterable[str]]
-"""Names the files in a folder that a release without manifests wrote."""
+"""Names the files that look like ours, in a folder that has no manifest."""
 
 _SCRATCH_PREFIX = ".lbp-torch-scratch-"
 _NAMES_SHOWN = 3
@@ -22,8 +23,12 @@ _NAMES_SHOWN = 3
 class OutputFolder:
     """Making one changes nothing. Entering it creates the folder and holds it against others."""
 
-    def __init__(self, path: Path, *, recognise: Recogniser | None = None) -> None:
+    def __init__(
+        self, path: Path, *, recognise: Recogniser | None = None, keep_in: Path | None = None
+    ) -> None:
+        """A file that was only recognised is copied to a folder in ``keep_in`` before it goes."""
         self.path, self._recognise = path, recognise
+        self._kept = (keep_in or path) / time.strftime("replaced-%Y%m%d-%H%M%S")
         self._lock = FileLock(path.absolute() / LOCK_NAME, timeout=0.5)
         self._manifest = self._read()
 
@@ -108,18 +113,32 @@ class OutputFolder:
         """
         files = {p.relative_to(staged).as_posix(): p for p in staged.rglob("*") if p.is_file()}
         self.check(files)
-        self._append([Entry.of(path, name, footage=footage) for name, path in files.items()])
+        entries = [Entry.of(path, name, footage=footage) for name, path in files.items()]
+        self._keep_presumed({entry.name: entry.sha256 for entry in entries})
+        self._append(entries)
         for name in sorted(files, key=lambda name: files[name].name == last):
             (self.path / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.move(files[name], self.path / name)
 
     def remove(self, names: Iterable[str]) -> None:
         """Delete those of the files that are ours, and the folders that this empties."""
-        for name in filter(self.owns, names):
+        ours = dict.fromkeys(filter(self.owns, names))
+        self._keep_presumed(ours)
+        for name in ours:
             (self.path / name).unlink()
             with suppress(OSError):
                 for parent in Path(name).parents[:-1]:
                     (self.path / parent).rmdir()
+
+    def _keep_presumed(self, coming: Mapping[str, str | None]) -> None:
+        """``coming`` gives the hash that each file is about to have."""
+        present = filter(None, map(self._manifest.entry_for, coming))
+        names = [e.name for e in present if e.presumed and e.sha256 != coming[e.name]]
+        if names:
+            with OutputFolder(self._kept) as kept, kept.staging() as staged:
+                for name in names:
+                    (staged / name).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copy2(self.path / name, staged / name)
 
     def _read(self) -> Manifest:
         if (manifest := Manifest.read(self.path)) is not None:
@@ -128,7 +147,7 @@ class OutputFolder:
         if path.is_symlink() or (path.exists() and path.stat().st_size):
             raise OutputError(f"{path} is not lbp-torch's own list of files; move it away")
         for name in self._recognise(self.path) if self._recognise and self.path.is_dir() else ():
-            manifest.add(Entry.of(self.path / name, name))
+            manifest.add(Entry.of(self.path / name, name, presumed=True))
         return manifest
 
     def _append(self, entries: list[Entry], *, start: str = "\n", mode: str = "a") -> None:

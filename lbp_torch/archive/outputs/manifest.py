@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from lbp_torch.archive.locations import Stamp
 from lbp_torch.core.hashing import file_sha256
 
 MANIFEST_NAME, LOCK_NAME = ".lbp-torch.jsonl", ".lbp-torch.lock"
@@ -24,20 +25,14 @@ class Entry:
     sha256: str | None = None
     """None for a scratch folder."""
     size: int = 0
-    modified_ns: int = 0
     footage: bool = False
     """Made to be scanned, as a forgery is."""
+    presumed: bool = False
+    """It looks like ours, but came without a manifest, so someone may have changed it."""
 
     @classmethod
-    def of(cls, path: Path, name: str, *, footage: bool = False) -> "Entry":
-        facts = path.stat()
-        return cls(
-            name=name,
-            sha256=file_sha256(path),
-            size=facts.st_size,
-            modified_ns=facts.st_mtime_ns,
-            footage=footage,
-        )
+    def of(cls, path: Path, name: str, **marks: bool) -> "Entry":
+        return cls(name=name, sha256=file_sha256(path), size=path.stat().st_size, **marks)
 
     @property
     def line(self) -> str:
@@ -50,6 +45,7 @@ class Manifest:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.entries: dict[str, list[Entry]] = defaultdict(list)
+        self._hashes: dict[tuple[str, int, Stamp], str | None] = {}
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest | None":
@@ -80,11 +76,10 @@ class Manifest:
         alike = [e for e in self.entries[name] if e.sha256 and e.size == facts.st_size]
         if not (alike and stat.S_ISREG(facts.st_mode)):
             return None
-        for entry in alike:
-            if entry.modified_ns == facts.st_mtime_ns:
-                return entry
-        sha256 = file_sha256(self.folder / name)  # a copy has another date
-        return next((entry for entry in alike if entry.sha256 == sha256), None)
+        # No date vouches for a file, since dates can be set.
+        if (key := (name, facts.st_ino, Stamp.of(facts))) not in self._hashes:
+            self._hashes[key] = file_sha256(self.folder / name)
+        return next((entry for entry in reversed(alike) if entry.sha256 == self._hashes[key]), None)
 
     def is_scratch(self, name: str) -> bool:
         return any(entry.sha256 is None for entry in self.entries.get(name, ()))

@@ -1,4 +1,4 @@
-"""Recognise what releases up to 0.2.0 wrote, which kept no manifest, by its content."""
+"""Recognise our output by its content, where it has no manifest: releases up to 0.2.0 kept none."""
 
 import csv
 import json
@@ -7,7 +7,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from lbp_torch.archive.outputs.tables import SUMMARY_COLUMNS, summary_row
+from lbp_torch.archive.outputs.tables import (
+    CHANGE_COLUMNS,
+    SKIPPED_COLUMNS,
+    SUMMARY_COLUMNS,
+    summary_row,
+)
 from lbp_torch.archive.store.results import STORE_NAME
 from lbp_torch.core.results import Result
 
@@ -17,7 +22,11 @@ _REPORT_FILE = re.compile(
     r"(pictures\.json|thumbnail\.jpg|\d(\.webm|-map\.png|-(plain|marked|face\d)\.jpg))"
 )
 _EXPORT_FOLDER = re.compile(r".+-([0-9a-f]{12})")
-_EXPORT_FILE = re.compile(r"overlay\.(mp4|png)|coco\.json|masks/\d{5,}\.png")
+# What the start of each file in an export holds: x264's account of its settings, or our palette.
+_EXPORT_SIGNS = {
+    re.compile(r"overlay\.mp4"): (b"x264 - core", b" bframes=0 ", b" crf=16.0 "),
+    re.compile(r"masks/\d{5,}\.png"): (b"\0\0\0\6PLTE\0\0\0\xff\xff\xff",),
+}
 _UNREADABLE = (OSError, ValueError, TypeError, KeyError, AttributeError, csv.Error)
 
 
@@ -25,8 +34,11 @@ def released_tables(folder: Path) -> Iterator[str]:
     if not (folder / STORE_NAME).is_file():
         return
     with suppress(*_UNREADABLE):
-        if json.loads((folder / "totals.json").read_bytes()).keys() == _TOTALS_KEYS:
+        if json.loads((folder / "totals.json").read_bytes()).keys() >= _TOTALS_KEYS:
             yield "totals.json"
+    for name, columns in (("changes.csv", CHANGE_COLUMNS), ("skipped.csv", SKIPPED_COLUMNS)):
+        if _head(folder / name).startswith(f"{','.join(columns)}\r\n".encode("utf-8-sig")):
+            yield name
     with suppress(*_UNREADABLE), (folder / "results.jsonl").open("rb") as lines:
         rows = [summary_row(Result.from_dict(json.loads(line))) for line in lines]
         yield "results.jsonl"
@@ -48,13 +60,25 @@ def released_report(folder: Path) -> Iterator[str]:
 def released_export(folder: Path) -> Iterator[str]:
     if not (named := _EXPORT_FOLDER.fullmatch(folder.name)):
         return
-    confirmed = folder.parent.name == "export" and (folder.parent.parent / STORE_NAME).is_file()
-    if not confirmed:
-        with suppress(*_UNREADABLE):
-            info = json.loads((folder / "coco.json").read_bytes())["info"]
-            confirmed = info["sha256"].startswith(named[1])
-    if confirmed:
-        yield from filter(_EXPORT_FILE.fullmatch, _files_under(folder))
+    names, sha256 = [], b'"sha256": "' + named[1].encode()
+    for name in _files_under(folder):
+        signs = next((own for known, own in _EXPORT_SIGNS.items() if known.fullmatch(name)), None)
+        signs = (sha256,) if name == "coco.json" else signs
+        if signs and all(sign in _head(folder / name) for sign in signs):
+            names.append(name)
+    # A photo's overlay has no sign of its own.
+    if (folder / "overlay.png").is_file():
+        with suppress(OSError):
+            if names or sha256 in (folder.parent.parent / "results.jsonl").read_bytes():
+                names.append("overlay.png")
+    yield from names
+
+
+def _head(path: Path) -> bytes:
+    if path.is_file():
+        with suppress(OSError), path.open("rb") as file:
+            return file.read(8192)
+    return b""
 
 
 def _cell(value: object) -> str:

@@ -10,7 +10,6 @@ from typing import TextIO
 
 from lbp_torch.archive.outputs.folder import OutputFolder
 from lbp_torch.archive.store.results import Store, Totals
-from lbp_torch.archive.store.rows import Change
 from lbp_torch.core.codec import to_json
 from lbp_torch.core.results import SCHEMA, Result
 
@@ -20,7 +19,8 @@ SUMMARY_COLUMNS = (
     *("path", "status", "verdict", "score", "frames", "width", "height", "findings"),
     *("kind", "start_seconds", "end_seconds", "box", "reasons", "sha256"),
 )
-_CHANGE_COLUMNS = ("path", "change", "previous_sha256", "sha256", "previous_path")
+SKIPPED_COLUMNS = ("path", "reason")
+CHANGE_COLUMNS = ("path", "change", "previous_sha256", "sha256", "previous_path")
 
 
 def write_tables(store: Store, out: OutputFolder) -> None:
@@ -38,18 +38,14 @@ def write_tables(store: Store, out: OutputFolder) -> None:
                     lines.write(json.dumps(json.loads(file.analysis.record) | {"path": file.path}))
                     lines.write("\n")
                     add_row(summary_row(file.result))
-            with _sheet(folder / "skipped.csv", ("path", "reason")) as add_row:
+            with _sheet(folder / "skipped.csv", SKIPPED_COLUMNS) as add_row:
                 for skipped in store.skipped():
                     add_row(_as_text([skipped.path, skipped.reason]))
-            write_changes(folder, store.changes())
+            with _sheet(folder / "changes.csv", CHANGE_COLUMNS) as add_row:
+                for change in store.changes():
+                    add_row(_as_text(getattr(change, column) for column in CHANGE_COLUMNS))
         store.put("written", current)
     write_totals(totals, out)
-
-
-def write_changes(folder: Path, changes: Iterable[Change]) -> None:
-    with _sheet(folder / "changes.csv", _CHANGE_COLUMNS) as add_row:
-        for change in changes:
-            add_row(_as_text(getattr(change, column) for column in _CHANGE_COLUMNS))
 
 
 def write_totals(totals: Totals, out: OutputFolder) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Container, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lbp_torch.archive.locations import as_path, is_gone, location_of, real_location
+from lbp_torch.archive.locations import as_path, is_gone, near_location, real_location
 from lbp_torch.archive.store.rows import Change, ChangeKind, Sighting
 
 Scope = Callable[[Path], bool]
@@ -21,6 +21,8 @@ class Tracked(NamedTuple):
     id: int
     location: bytes
     real: bytes
+    near: bytes
+    """From the output folder, which moves with a case that is moved or copied whole."""
     path: bytes
     sha256: str
     size: int | None
@@ -31,35 +33,31 @@ class Tracked(NamedTuple):
     def is_gone(self) -> bool:
         return all(is_gone(as_path(place)) for place in {self.location, self.real})
 
-    def as_missing(self) -> Change:
-        return Change(
-            path=os.fsdecode(self.path), change=ChangeKind.MISSING, previous_sha256=self.sha256
-        )
-
 
 class History:
     """It writes within the caller's transaction."""
 
-    def __init__(self, database: sqlite3.Connection) -> None:
-        self._database = database
+    def __init__(self, database: sqlite3.Connection, folder: Path) -> None:
+        self._database, self._folder = database, os.path.realpath(folder)
         self._origins: dict[str | None, list[Tracked]] = {}
         """By hash, the files that have gone. An archive can hold thousands of identical ones."""
 
-    def last_of(self, path: Path, location: Path) -> Tracked | None:
+    def last_of(self, location: Path) -> Tracked | None:
         """Know a file by its location, by another way to its folder, or as its case has moved."""
-        return (
-            next(self._tracked("location = ?", bytes(location)), None)
-            or next(self._tracked("real = ?", bytes(real_location(location))), None)
-            or next((old for old in self._tracked("path = ?", bytes(path)) if old.is_gone), None)
+        if last := next(self._tracked("location = ?", bytes(location)), None):
+            return last
+        real = real_location(location)
+        return next(self._tracked("real = ?", bytes(real)), None) or next(
+            self._tracked("near = ?", near_location(real, self._folder)), None
         )
 
     def note(self, file: Sighting, scan: int) -> None:
-        last = self.last_of(file.path, file.location)
+        last, real = self.last_of(file.location), real_location(file.location)
         values = (
-            *map(bytes, (file.location, real_location(file.location), file.path)),
-            *(file.sha256, file.stamp and file.stamp.size, "present"),
+            *(bytes(file.location), bytes(real), near_location(real, self._folder)),
+            *(bytes(file.path), file.sha256, file.stamp and file.stamp.size, "present"),
         )
-        query = "INSERT OR REPLACE INTO paths VALUES (?, ?, ?, ?, ?, ?, ?)"
+        query = "INSERT OR REPLACE INTO paths VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
         number = self._database.execute(query, (last and last.id, *values)).lastrowid
         step: dict[str, Any] = {"path": bytes(file.path), "sha256": file.sha256}
         if last and last.sha256 != file.sha256:
@@ -75,15 +73,21 @@ class History:
             step |= {"change": ChangeKind.NEW, "previous_sha256": last and last.sha256}
         self._add(file=number, scan=scan, **step)
 
-    def vanished(self, seen: Container[bytes], scope: Scope) -> list[Tracked]:
+    def vanished(self, seen: Container[bytes], scope: Scope, scan: int) -> list[Tracked]:
         """List the files that a whole scan should have met, and that are not there."""
-        return [
-            old
-            for old in self._tracked("state = ?", "present")
-            if old.location not in seen
-            and any(map(scope, {as_path(old.location), as_path(old.real), _here(old.path)}))
-            and old.is_gone
-        ]
+        unseen = [old for old in self._tracked("state = ?", "present") if old.location not in seen]
+        moves = self._folders_moved(scan) if unseen else {}
+
+        def has_vanished(old: Tracked) -> bool:
+            location = as_path(old.location)
+            beside = Path(os.path.normpath(Path(self._folder, as_path(old.near))))
+            if place := next(filter(scope, (location, as_path(old.real), beside)), None):
+                return is_gone(place)
+            return any(
+                scope(moves[f] / location.relative_to(f)) for f in location.parents if f in moves
+            )
+
+        return list(filter(has_vanished, unseen))
 
     def note_missing(self, file: Tracked, scan: int) -> None:
         self._leave(file, "missing", scan)
@@ -102,9 +106,30 @@ class History:
         found = dict(self._database.execute(f"{query} GROUP BY change", (scan,)))
         return {kind: found.get(kind, 0) for kind in ChangeKind}
 
-    def of_file(self, path: Path, location: Path) -> list[Change]:
-        last = self.last_of(path, location)
+    def of_file(self, location: Path) -> list[Change]:
+        last = self.last_of(location)
         return list(self._changes("file = ? ORDER BY id", last.id)) if last else []
+
+    def is_intact(self) -> bool:
+        """Each path's last hash is kept twice, so damage to one cannot pass for a changed file."""
+        return not self._database.execute(
+            "SELECT 1 FROM paths WHERE sha256 IS NOT (SELECT coalesce(sha256, previous_sha256) "
+            "FROM history WHERE file = paths.id ORDER BY id DESC LIMIT 1) LIMIT 1"
+        ).fetchone()
+
+    def _folders_moved(self, scan: int) -> dict[Path, Path]:
+        """Where each folder that a scan's moves left empty went, as when a share is remounted."""
+        moves = {}
+        for row in self._database.execute(
+            "SELECT old.location, new.location FROM history JOIN paths AS new ON new.id = file "
+            "JOIN paths AS old ON old.path = previous_path WHERE change = 'moved' AND scan = ?",
+            (scan,),
+        ).fetchall():
+            before, after = map(as_path, row)
+            while before.name == after.name and before != after:
+                moves[before.parent] = after.parent
+                before, after = before.parent, after.parent
+        return {before: after for before, after in moves.items() if not any(before.glob("*"))}
 
     def _origin_of(self, file: Sighting) -> Tracked | None:
         """Of identical files that have gone, one of the same name is the likeliest."""
@@ -120,8 +145,6 @@ class History:
 
     def _leave(self, file: Tracked, state: str, scan: int) -> None:
         self._database.execute("UPDATE paths SET state = ? WHERE id = ?", (state, file.id))
-        # Or the same file, put back unchanged, would pass without being hashed.
-        self._database.execute("UPDATE files SET size = NULL WHERE location = ?", (file.location,))
         if file.state == "present":
             change = ChangeKind.MISSING if state == "missing" else None
             self._add(
@@ -151,8 +174,3 @@ class History:
                 appended=bool(appended),
                 seen=seen,
             )
-
-
-def _here(path: bytes) -> Path:
-    """Where a path as it was given leads now, which differs if the whole case has moved."""
-    return location_of(as_path(path))

@@ -11,6 +11,7 @@ from lbp_torch.core.errors import InputError, LbpTorchError, OutputError
 
 JOURNAL_NAME = f"{STORE_NAME}-journal"
 _BUSY_SECONDS = 60
+_RECORD_START = b'{"schema": '
 
 
 def require_store(folder: Path, *, may_create: bool = False) -> None:
@@ -20,7 +21,7 @@ def require_store(folder: Path, *, may_create: bool = False) -> None:
         with _explaining(folder), closing(_connect(folder, "rw")) as database:
             _format_of(database, folder, may_be_new=may_create)
         return
-    if (folder / "results.jsonl").exists():
+    if _has_results(folder):
         state = "empty" if path.exists() else "missing"
         raise damaged_store(folder, f"is {state}, though {folder / 'results.jsonl'} is there")
     if not may_create:
@@ -39,7 +40,7 @@ def open_store(folder: Path, *, create: bool = False) -> Iterator[Store]:
         if (verdict := database.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
             raise damaged_store(folder, f"is damaged ({verdict.splitlines()[-1]})")
         if found < FORMAT:
-            upgrade(database, found)
+            upgrade(database, found, folder)
         yield Store(database, folder)
 
 
@@ -52,9 +53,16 @@ def read_store(folder: Path) -> Iterator[Store]:
         database = stack.enter_context(closing(_connect(folder, "rw")))
         if (found := _format_of(database, folder, may_be_new=False)) < FORMAT:
             database.backup(database := stack.enter_context(closing(sqlite3.connect(""))))
-            upgrade(database, found)
+            upgrade(database, found, folder)
         database.execute("PRAGMA query_only = ON")
         yield Store(database, folder)
+
+
+def _has_results(folder: Path) -> bool:
+    if not (path := folder / "results.jsonl").is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(_RECORD_START)) == _RECORD_START
 
 
 def _connect(folder: Path, mode: str) -> sqlite3.Connection:
@@ -65,7 +73,7 @@ def _connect(folder: Path, mode: str) -> sqlite3.Connection:
 def _format_of(database: sqlite3.Connection, folder: Path, *, may_be_new: bool) -> int:
     found: int = database.execute("PRAGMA user_version").fetchone()[0]
     tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
-    if not tables and may_be_new and not (folder / "results.jsonl").exists():
+    if not tables and may_be_new and not _has_results(folder):
         return 0
     if found < 1 or not {"state", "analyses", "files"} <= tables:
         raise damaged_store(folder, "is not a store that lbp-torch wrote")

@@ -57,7 +57,7 @@ class Store:
     """Each method that writes is one transaction."""
 
     def __init__(self, database: sqlite3.Connection, folder: Path) -> None:
-        self._database, self.folder, self.history = database, folder, History(database)
+        self._database, self.folder, self.history = database, folder, History(database, folder)
         # So that a damaged record fails its own checksum, not the query for every record.
         database.text_factory = lambda text: text.decode(errors="replace")
 
@@ -84,7 +84,9 @@ class Store:
 
     def known(self, location: Path) -> Known | None:
         row = self._database.execute(
-            "SELECT path, listed, size, modified_ns, changed_ns, analysis, sha256, settings_hash "
+            "SELECT path, listed, size, modified_ns, changed_ns, analysis, sha256, settings_hash, "
+            "EXISTS (SELECT 1 FROM paths WHERE paths.location = files.location "
+            "AND paths.sha256 = analyses.sha256 AND state = 'present') "
             "FROM files LEFT JOIN analyses ON id = analysis WHERE location = ?",
             (bytes(location),),
         ).fetchone()
@@ -102,22 +104,26 @@ class Store:
         record, scores, evidence = self._database.execute(query, (number,)).fetchone()
         return Analysis(record=record, scores=scores, evidence=evidence)
 
-    def check_records(self, *, forget_damaged: bool = False) -> None:
-        """Raise if any result is damaged or lost; or forget it, so that it is made again."""
+    def check(self, *, will_mend: bool = False) -> list[int]:
+        """Raise if a listed result is damaged or lost. Returns the damaged ones, listed or not."""
+        if None in (self.get("scan"), self.get("complete")) or not self.history.is_intact():
+            raise damaged_store(self.folder, "is damaged (its history)")
         query = "SELECT id, record, scores, evidence, checksum FROM analyses"
         damaged = {row[0] for row in self._database.execute(query) if not _intact(*row[1:])}
-        query = "SELECT analysis FROM files WHERE analysis NOT IN (SELECT id FROM analyses)"
-        damaged |= {row[0] for row in self._database.execute(query) if row[0] is not None}
-        revision, count = self.get("written") or (None, 0)
-        lost = count - self.totals().files if revision == self.revision else 0
-        if (damaged or lost) and not forget_damaged:
-            raise _damaged_records(self.folder, f"{len(damaged) or lost} of the results")
-        if damaged or lost:
-            with self._database:
-                for table, column in (("files", "analysis"), ("analyses", "id")):
-                    query = f"DELETE FROM {table} WHERE {column} = ?"
-                    self._database.executemany(query, [(number,) for number in damaged])
-                self._changed()
+        query = "SELECT id FROM files LEFT JOIN analyses ON id = analysis WHERE listed AND analysis"
+        count = sum(row[0] is None or row[0] in damaged for row in self._database.execute(query))
+        revision, written = self.get("written") or (None, 0)
+        if revision == self.revision:
+            count = count or written - self.totals().files
+        if count > 0 and not will_mend:
+            raise _damaged_records(self.folder, f"{count} of the results")
+        return sorted(damaged)
+
+    def retire(self, analyses: Iterable[int]) -> None:
+        """Have these never reused. Each goes once its files have been analysed again."""
+        with self._database:
+            query = "UPDATE analyses SET sha256 = NULL WHERE id = ?"
+            self._database.executemany(query, [(number,) for number in analyses])
 
     def add(self, file: Sighting, analysis: Analysis, settings_hash: str) -> int:
         """Store a new analysis and list a file under it. A failed one is never found again."""
@@ -156,10 +162,7 @@ class Store:
         """Return whether the request is new. Then its list starts empty, but no result is lost."""
         is_new: bool = self.get("request") != request
         with self._database:
-            if self.get("delivered") == self.scan_number:
-                if any(self.history.counts(self.scan_number).values()):
-                    self._changed()
-                self._put("scan", self.scan_number + 1)
+            self._next_scan()
             if is_new:
                 self._database.execute("UPDATE files SET listed = 0")
                 self._database.execute("DELETE FROM skipped")
@@ -185,7 +188,7 @@ class Store:
         """``met`` has the location of each file that a whole scan met; ``present``, if regular."""
         rows = self._database.execute("SELECT location FROM files WHERE listed").fetchall()
         unmet = [row for row in rows if row[0] not in met]
-        vanished = self.history.vanished(present, scope)
+        vanished = self.history.vanished(present, scope, self.scan_number)
         with self._database:
             self._database.executemany("UPDATE files SET listed = 0 WHERE location = ?", unmet)
             for file in vanished:
@@ -193,6 +196,16 @@ class Store:
             if unmet or vanished:
                 self._changed()
             self._put("complete", True)
+
+    def end_empty_scan(self, scope: Scope) -> int:
+        """Note the files that have gone, and return how many. The earlier list stays."""
+        if vanished := self.history.vanished((), scope, self.scan_number):
+            with self._database:
+                self._next_scan()
+                for file in vanished:
+                    self.history.note_missing(file, self.scan_number)
+                self._changed()
+        return len(vanished)
 
     def listed(self) -> Iterator[Listed]:
         """Yield the latest scan's files in path order."""
@@ -270,6 +283,12 @@ class Store:
                 "(SELECT 1 FROM files WHERE analysis = analyses.id)",
                 (before.analysis,),
             )
+
+    def _next_scan(self) -> None:
+        if self.get("delivered") == self.scan_number:
+            if any(self.history.counts(self.scan_number).values()):
+                self._changed()
+            self._put("scan", self.scan_number + 1)
 
     def _changed(self) -> None:
         self._put("revision", self.revision + 1)

@@ -50,7 +50,7 @@ class Sighting:
     location: Path
     stamp: Stamp | None
     sha256: str | None = None
-    """Only if it was hashed in this scan, and has stopped changing."""
+    """Only if the history is to take note of it."""
     prefix_sha256: str | None = None
     """Of as many bytes as the file had before, if it has grown."""
 
@@ -65,6 +65,8 @@ class Known(NamedTuple):
     """None for a file that is not media."""
     sha256: str | None
     settings_hash: str | None
+    in_history: bool
+    """Whether the history has it as present here, with this hash."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,11 +1,14 @@
 """The store's tables, and the way from each released format to the present one."""
 
 import json
+import os
 import sqlite3
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 
-from lbp_torch.archive.locations import as_path, is_gone, location_of, real_location
+from lbp_torch.archive.locations import as_path, is_gone, location_of, near_location, real_location
 from lbp_torch.archive.store.rows import Analysis
 
 FORMAT = 2
@@ -13,16 +16,16 @@ DAMAGED = -1
 """As a checksum: no record has it."""
 
 
-def upgrade(database: sqlite3.Connection, found: int) -> None:
+def upgrade(database: sqlite3.Connection, found: int, folder: Path) -> None:
     """All or nothing. A new store takes every step too, so that each table is written once."""
     with database:
         database.execute("BEGIN IMMEDIATE")
         for step in _STEPS[found:]:
-            step(database)
+            step(database, folder)
         database.execute(f"PRAGMA user_version = {FORMAT}")
 
 
-def _to_format_1(database: sqlite3.Connection) -> None:
+def _to_format_1(database: sqlite3.Connection, folder: Path) -> None:
     _run(
         database,
         """
@@ -40,7 +43,7 @@ def _to_format_1(database: sqlite3.Connection) -> None:
     )
 
 
-def _to_format_2(database: sqlite3.Connection) -> None:
+def _to_format_2(database: sqlite3.Connection, folder: Path) -> None:
     _run(
         database,
         f"""
@@ -52,7 +55,9 @@ def _to_format_2(database: sqlite3.Connection) -> None:
         CREATE TABLE skipped (path BLOB PRIMARY KEY, kind TEXT NOT NULL, reason BLOB NOT NULL);
         CREATE TABLE paths (
             id INTEGER PRIMARY KEY, location BLOB NOT NULL UNIQUE, real BLOB NOT NULL,
-            path BLOB NOT NULL, sha256 TEXT NOT NULL, size INTEGER, state TEXT NOT NULL);
+            near BLOB NOT NULL, path BLOB NOT NULL, sha256 TEXT NOT NULL, size INTEGER,
+            state TEXT NOT NULL);
+        CREATE INDEX paths_by_near ON paths (near);
         CREATE INDEX paths_by_real ON paths (real);
         CREATE INDEX paths_by_path ON paths (path);
         CREATE INDEX paths_by_sha256 ON paths (sha256);
@@ -66,13 +71,23 @@ def _to_format_2(database: sqlite3.Connection) -> None:
             FROM files WHERE listed AND analysis IS NULL
         """,
     )
-    _start_histories(database, _add_checksums(database))
-    row = database.execute("SELECT value FROM state WHERE name = 'counts'").fetchone()
-    complete = bool(row and json.loads(row[0]).get("complete"))
-    database.execute("DELETE FROM state WHERE name IN ('written', 'reported')")
-    state = {"complete": complete, "scan": 1, "delivered": int(complete)}
+    _start_histories(database, _add_checksums(database), os.path.realpath(folder))
+    old = {}
+    with suppress(ValueError):
+        old = {name: json.loads(value) for name, value in database.execute("SELECT * FROM state")}
+    complete = bool(old.get("counts", {}).get("complete"))
+    state: dict[str, object] = {
+        "complete": complete,
+        "scan": 1,
+        "delivered": int(complete),
+        "written": None,
+    }
+    with suppress(OSError, ValueError, KeyError):  # so that files lost before now are noticed
+        if old["written"] == old["revision"]:
+            count = json.loads((folder / "totals.json").read_bytes())["files"]
+            state["written"] = [old["revision"], count]
     database.executemany(
-        "INSERT INTO state VALUES (?, ?)", [(n, json.dumps(value)) for n, value in state.items()]
+        "INSERT OR REPLACE INTO state VALUES (?, ?)", [(n, json.dumps(v)) for n, v in state.items()]
     )
 
 
@@ -95,12 +110,17 @@ def _add_checksums(database: sqlite3.Connection) -> dict[int, str | None]:
     return hashes
 
 
-def _start_histories(database: sqlite3.Connection, hashes: dict[int, str | None]) -> None:
+def _start_histories(
+    database: sqlite3.Connection, hashes: dict[int, str | None], folder: str
+) -> None:
     """Format 1 kept a path's last hash only, and kept the ``..`` in its location."""
-    for given, path, size, analysis, listed, column, made in database.execute(
+    rows = database.execute(
         "SELECT location, path, size, analysis, listed, sha256, made "
         "FROM files LEFT JOIN analyses ON id = analysis ORDER BY listed, analysis"
-    ).fetchall():
+    ).fetchall()
+    # It did not keep its own place. If its paths lead to files from here, the case is here now.
+    is_here = any(not is_gone(as_path(path)) for _, path, *_ in rows)
+    for given, path, size, analysis, listed, column, made in rows:
         location = location_of(as_path(given))
         if bytes(location) != given:
             query = "UPDATE OR REPLACE files SET location = ? WHERE location = ?"
@@ -108,11 +128,12 @@ def _start_histories(database: sqlite3.Connection, hashes: dict[int, str | None]
         if (sha256 := column or hashes.get(analysis)) is None:
             continue
         state = "present" if listed or not is_gone(location) else "missing"
+        real = real_location(location)
+        now = real_location(location_of(as_path(path))) if is_here else real
         database.execute(
-            "INSERT INTO paths VALUES (NULL, ?, ?, ?, ?, ?, ?) ON CONFLICT (location) DO UPDATE "
-            "SET (path, sha256, size, state) = "
-            "(excluded.path, excluded.sha256, excluded.size, excluded.state)",
-            (bytes(location), bytes(real_location(location)), path, sha256, size, state),
+            "INSERT OR REPLACE INTO paths VALUES "
+            "((SELECT id FROM paths WHERE location = ?1), ?1, ?2, ?3, ?4, ?5, ?6, ?7)",
+            (bytes(location), bytes(real), near_location(now, folder), path, sha256, size, state),
         )
         database.execute(
             "INSERT INTO history (file, scan, path, sha256, seen) "
@@ -126,4 +147,4 @@ def _run(database: sqlite3.Connection, script: str) -> None:
         database.execute(statement)
 
 
-_STEPS: list[Callable[[sqlite3.Connection], None]] = [_to_format_1, _to_format_2]
+_STEPS: list[Callable[[sqlite3.Connection, Path], None]] = [_to_format_1, _to_format_2]
