@@ -128,6 +128,8 @@ class Stream:
     start_frame: int = 0
     start_seconds: float = 0.0
     duration_seconds: float = 0.0
+    offset_seconds: float = 0.0
+    """How long after the main stream's first frame its own comes. Its seconds count from that."""
 
 
 class Provenance(TypedDict):

@@ -91,10 +91,9 @@ class DecordReader:
 
 @contextmanager
 def _alone(stream: StreamIndex) -> Iterator[Path]:
-    """decord cannot be told which stream to read, so another than its choice is copied out."""
+    """decord cannot be told which stream to read, so one of several is copied out."""
     with open_container(stream.path) as source:
-        chosen = source.streams.best("video")
-        if chosen is None or chosen.index == stream.index:
+        if len(source.streams.video) == 1:
             yield stream.path
             return
         own = next(s for s in source.streams.video if s.index == stream.index)

@@ -35,6 +35,7 @@ from lbp_torch.media.timeline import Clock, Timeline
 from lbp_torch.media.walk import Walker
 
 _LATE_STREAM = "A further video stream starts part of the way through, and was not examined."
+_MIN_PREVIEW_CORRELATION = 0.9
 
 
 class Opening(NamedTuple):
@@ -99,13 +100,13 @@ class StreamIndex:
     def opening(self, first: Decoded | None = None) -> Opening:
         """Decodes the first frame, unless it is given or was seen before."""
         if self._opening is None:
-            first = first or self._first_picture()
+            first = first or self.first_picture()
             self.walker.timeline.begin_at(first.stamp_row)
             geometry = geometry_of(first.picture, self.pixel_aspect, self.crop)
             self._opening = Opening(geometry, Clock(self.packets).stamped(first.stamp_row) or 0.0)
         return self._opening
 
-    def _first_picture(self) -> Decoded:
+    def first_picture(self) -> Decoded:
         decoder = self.walker.decoder(DecoderOptions())
         with closing(decoder.pictures(0, seek=False)) as pictures:
             if first := next(pictures, None):
@@ -162,7 +163,25 @@ def read_index(path: Path) -> FileIndex:
             problems.append(_LATE_STREAM)
         if not usable:
             raise _unusable(max(videos, key=lambda track: track.rank).stream)
-    return FileIndex(indices, max(usable, key=usable.__getitem__), problems)
+    main = max(usable, key=usable.__getitem__)
+    for stream in indices:
+        if stream.not_examined == tracks.PREVIEW and not _start_alike(stream, main):
+            stream.not_examined = None  # a small camera of its own
+    return FileIndex(indices, main, problems)
+
+
+def _start_alike(first: StreamIndex, second: StreamIndex) -> bool:
+    try:
+        pictures = [stream.first_picture().picture for stream in (first, second)]
+    except MediaError:
+        return False
+    small = [
+        p.to_ndarray(width=16, height=12, format="gray", interpolation="AREA") for p in pictures
+    ]
+    one, other = (levels - levels.mean() for levels in small)
+    return bool(
+        (one * other).sum() > _MIN_PREVIEW_CORRELATION * np.sqrt((one**2).sum() * (other**2).sum())
+    )
 
 
 def _read_tables(

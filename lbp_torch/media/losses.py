@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 from lbp_torch.media.bitstream import flags as f
 
+_MIN_NUMBERING_CYCLE = 16  # H.264's frame_num cannot show a loss of whole turns of it
+
 
 def mark_losses(
     flags: NDArray[np.uint16],
@@ -30,11 +32,11 @@ def mark_losses(
             anchor = np.maximum.accumulate(np.where(reordered, 0, np.arange(len(flags))))
             flags[reordered & (pts > pts[anchor])] |= f.ORPHAN
     if missing:
-        _mark_by_rhythm(flags, missing, all_references=not numbered and not reordered.any())
+        _mark_by_rhythm(flags, missing, numbered=numbered, all_references=not reordered.any())
 
 
 def _mark_by_rhythm(
-    flags: NDArray[np.uint16], missing: dict[int, int], *, all_references: bool
+    flags: NDArray[np.uint16], missing: dict[int, int], *, numbered: bool, all_references: bool
 ) -> None:
     """An encoder counts frames between key frames, and that count survives the frames it skips.
 
@@ -54,5 +56,7 @@ def _mark_by_rhythm(
         if 0 <= group < len(lengths) and not flags[row] & f.KEY:
             length = lengths[group]
             fits = length % interval and (length + lost[group]) % interval == 0
-            if fits and (all_references or length > interval):  # the longer one lost a key frame
+            uncounted = not numbered or missing[row] % _MIN_NUMBERING_CYCLE == 0
+            lost_key_frame = length > interval
+            if fits and (lost_key_frame or (all_references and uncounted)):
                 flags[row] |= f.ORPHAN

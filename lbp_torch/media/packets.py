@@ -117,17 +117,7 @@ class TableBuilder:
         stamped = np.flatnonzero(stamps != MISSING)
         length = float(np.ptp(stamps[stamped].astype(float)) * time_base) if len(stamped) else 0.0
         cut_short = self._mark_corrupt(flags, padded and self._is_whole(length))
-        # Packets without a timestamp would leave holes of their own.
-        unstamped = np.flatnonzero((stamps == MISSING) & (flags & f.HIDDEN == 0))
-        ordered = (
-            stamped[:0]
-            if len(unstamped) > _MAX_UNSTAMPED
-            else in_presentation_order(stamped, stamps, flags)
-        )
-        gaps = {
-            int(ordered[at]): seconds
-            for at, seconds in find_gaps(stamps[ordered].astype(float) * float(time_base)).items()
-        }
+        gaps = _gaps(stamps, flags, float(time_base), self._frame_seconds)
         mark_losses(
             flags,
             pts if has_pts and (pts != MISSING).all() else None,
@@ -184,6 +174,20 @@ class TableBuilder:
         if "mp4" in container and count < len(entries):
             return sum(entry.size > 0 for entry in entries) > count or count in complaints
         return count in complaints
+
+
+def _gaps(
+    stamps: NDArray[np.int64], flags: NDArray[np.uint16], tick_seconds: float, frame_seconds: float
+) -> dict[int, float]:
+    """Return the seconds that are missing, by the packet that follows them."""
+    unstamped = np.count_nonzero((stamps == MISSING) & (flags & f.HIDDEN == 0))
+    if unstamped > _MAX_UNSTAMPED:
+        return {}
+    ordered = in_presentation_order(np.flatnonzero(stamps != MISSING), stamps, flags)
+    found = find_gaps(stamps[ordered].astype(float) * tick_seconds).items()
+    # A packet without a timestamp leaves a hole of its own.
+    explained = (unstamped + 0.5) * frame_seconds if unstamped else 0
+    return {int(ordered[at]): seconds for at, seconds in found if seconds > explained}
 
 
 def in_presentation_order(

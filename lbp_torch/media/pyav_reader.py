@@ -11,7 +11,7 @@ from torch import Tensor
 
 from lbp_torch.core.results import Note
 from lbp_torch.core.spans import Span
-from lbp_torch.media.bitstream.flags import KEY
+from lbp_torch.media.bitstream.flags import DOUBTFUL, KEY
 from lbp_torch.media.coding import Coding, SideData
 from lbp_torch.media.colour import colour_of
 from lbp_torch.media.decoding import Decoded, DecoderOptions
@@ -22,6 +22,10 @@ from lbp_torch.media.pixels import luma_of
 from lbp_torch.media.walk import Step
 
 WHOLE = Span()
+_MAY_BE_A_LOSS = (
+    " The stream does not show whether frames were lost there or never recorded. If they were "
+    "lost, the pictures up to the next key frame are wrong."
+)
 # By AVPictureType. The switching, sprite and intra-B types count as their plain kin.
 _PICTURE_TYPES = (None, "I", "P", "B", "P", "I", "P", "B")
 
@@ -118,7 +122,10 @@ class PyAVReader:
             log.notes.append(note(kind="damage", text="Frames before this could not be decoded."))
         if missing:
             text = f"The timestamps skip {missing:.3f}".rstrip("0").rstrip(".")
-            gap = note(kind="gap", text=f"{text} seconds before this frame.")
+            text += " seconds before this frame."
+            if self.stream.packets.flags.item(decoded.row) & (DOUBTFUL | KEY) == DOUBTFUL:
+                text += _MAY_BE_A_LOSS
+            gap = note(kind="gap", text=text)
             log.notes.append(replace(gap, missing_seconds=missing))
         if step.damage_after and not decoded.damage:
             log.notes.append(note(kind="damage", text="Frames after this could not be decoded."))

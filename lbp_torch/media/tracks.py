@@ -10,11 +10,12 @@ from av.video.stream import VideoStream
 from lbp_torch.core.results import MIN_VIDEO_FRAMES
 from lbp_torch.media.container import MAX_VIDEO_PIXELS
 
-# No camera records less than QCIF beside a picture many times the size.
+# A preview is smaller than QCIF, beside a picture many times the size.
 _MIN_CAMERA_PIXELS, _MAX_PREVIEW_SHARE = 176 * 144, 1 / 9
 _MAX_SLIDE_RATE = 1
 _AUXILIARY = re.compile(r"depth|disparity|alpha|matte", re.IGNORECASE)
 
+PREVIEW = "It is a small preview."
 NO_DECODER = "FFmpeg has no decoder for its codec."
 TOO_LARGE = f"Its picture is larger than {MAX_VIDEO_PIXELS // 10**6} megapixels."
 LOST = "None of its frames could be read."
@@ -62,13 +63,15 @@ def as_companion(track: Track, videos: Sequence[Track]) -> str | None:
         return None
     if track.frame_count == 0:
         return None if len(stream.index_entries) else "It holds no frames."
-    if track.frame_count == 1 < main.frame_count:
+    if track.frame_count == 1 < main.frame_count or (
+        track.frame_count == 2 and main.frame_count >= MIN_VIDEO_FRAMES
+    ):
         return "It is a still picture, such as a poster."
     slow = bool(stream.average_rate) and float(stream.average_rate or 0) <= _MAX_SLIDE_RATE
     if slow and track.frame_count < MIN_VIDEO_FRAMES <= main.frame_count:
         return "It is a track of thumbnails."
     if 0 < track.pixels < _MIN_CAMERA_PIXELS and track.pixels <= _MAX_PREVIEW_SHARE * main.pixels:
-        return "It is a small preview."
+        return PREVIEW
     return "It is a depth or alpha map." if track.is_auxiliary else None
 
 

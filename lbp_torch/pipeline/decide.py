@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from lbp_torch.core.errors import MediaError
 from lbp_torch.core.results import (
     MIN_VIDEO_FRAMES,
     DetectorResult,
@@ -86,9 +87,7 @@ def combine_streams(material: Material, parts: Sequence[Result]) -> Result:
     by_index, main = dict(zip(indices, parts, strict=True)), parts[0]
     result = replace(
         main,
-        streams=[
-            _stream(s, by_index.get(s.index), s.index == indices[0]) for s in material.streams
-        ],
+        streams=[_stream(s, by_index.get(s.index), material.sources[0]) for s in material.streams],
         findings=[replace(f, stream=i) for i, part in by_index.items() for f in part.findings],
         notes=[replace(n, stream=i) for i, part in by_index.items() for n in part.notes],
     )
@@ -96,8 +95,9 @@ def combine_streams(material: Material, parts: Sequence[Result]) -> Result:
     result.notes.sort(key=lambda note: note.start_frame)
     if len(parts) > 1:
         _weigh_together(result, by_index)
-    if material.problems and result.frames:
-        result.status, result.reasons = Status.PARTIAL, [*material.problems, *result.reasons]
+    if material.problems and result.status != Status.UNREADABLE:
+        result.status = Status.PARTIAL
+        result.reasons = list(dict.fromkeys(material.problems + result.reasons))
         result.verdict = file_verdict([result.verdict, Verdict.INCONCLUSIVE])
     return result
 
@@ -142,7 +142,11 @@ def _together(name: str, parts: Mapping[int | None, Result]) -> DetectorResult:
     )
 
 
-def _stream(index: StreamIndex, part: Result | None, is_main: bool) -> Stream:
+def _stream(index: StreamIndex, part: Result | None, main: Source) -> Stream:
+    is_main, offset = index is main.stream, 0.0
+    if part and part.frames and main.stream and not is_main:
+        with suppress(MediaError):
+            offset = index.opening().origin_seconds - main.stream.opening().origin_seconds
     if part is None or not part.frames:
         return Stream(
             index=index.index,
@@ -164,4 +168,5 @@ def _stream(index: StreamIndex, part: Result | None, is_main: bool) -> Stream:
         start_frame=part.start_frame,
         start_seconds=part.start_seconds,
         duration_seconds=part.duration_seconds,
+        offset_seconds=round(offset, 6),
     )

@@ -70,7 +70,17 @@ def index_file(path: Path, settings: Settings) -> Material:
         )
         for stream in index.examined
     ]
-    return Material(sources, index.streams, index.problems)
+    losses = [problem for source in sources for problem in _loss_at_start(source)]
+    return Material(sources, index.streams, list(dict.fromkeys(index.problems + losses)))
+
+
+def _loss_at_start(source: Source) -> list[str]:
+    """A loss is logged on the frame before it, which a stretch that starts within it lacks."""
+    if source.stream is None or not (start := source.span.start):
+        return []
+    reader = PyAVReader(source.stream.path, source.stream, Span(start - 1, start))
+    before = list(reader.frames())
+    return reader.log.problems if before and before[0].precedes_loss else []
 
 
 def index_frames(reader: ArrayReader, settings: Settings) -> Material:

@@ -43,9 +43,9 @@ def frames_of(
         return
     index, wanted = read_index(location), [s.index for s in result.streams if s.main]
     stream = next((s for s in index.streams if s.index in wanted), index.main)
-    # Only a read from the start is sure to number a damaged stream's frames as the scan did.
-    may_seek = result.status == Status.OK or result.start_frame > 0
-    for span in _spans(sorted(numbers)) if may_seek else [Span(0, max(numbers) + 1)]:
+    # Only a read from where the scan began is sure to number a damaged stream's frames as it did.
+    as_scanned = [Span(result.start_frame, max(numbers) + 1)]
+    for span in _spans(sorted(numbers)) if result.status == Status.OK else as_scanned:
         for frame in PyAVReader(location, stream, span).frames():
             alive()
             if frame.number in numbers:

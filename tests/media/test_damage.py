@@ -8,6 +8,7 @@ from lbp_torch.media import damage
 from lbp_torch.media.frames import batches
 from lbp_torch.media.gaps import MAX_GAPS, find_gaps
 from lbp_torch.media.index import read_index
+from lbp_torch.media.packets import MISSING, _gaps
 from lbp_torch.media.pyav_reader import PyAVReader
 from lbp_torch.runtime.devices import CPU
 
@@ -158,3 +159,30 @@ def test_gaps_are_not_jitter_or_a_variable_rate():
     assert find_gaps(np.cumsum([0.04] * 30 + [0.12] * 30 + [0.04] * 30)) == {}
     assert find_gaps(np.delete(steady, [100, 500, 501])) == {100: 0.04, 499: 0.08}
     assert len(find_gaps(steady + 5 * (np.arange(2000) // 10))) == MAX_GAPS
+
+
+def test_a_loss_of_a_whole_turn_of_frame_num(tmp_path):
+    frames = noisy_frames(130, 48, 64, noise=2)
+    path = write_video(tmp_path / "a.ts", frames, g="32", bf="0", sc_threshold="0")
+    assert marked(*survey(without(path, range(40, 56)))) == [*range(40, 48)]
+
+
+def test_a_gap_that_may_be_a_loss_says_so(tmp_path):
+    _, log = survey(without(film(tmp_path, "mpeg4.mp4", g="250"), [20, 21, 22]))
+    assert log.problems == [] and "lost there or never recorded" in log.notes[0].text
+
+
+@pytest.mark.parametrize("suffix", ["mkv", "hevc"])
+def test_an_unreadable_sector_in_an_hevc_picture(suffix, tmp_path):
+    codec, options = CODECS["hevc.mkv"]
+    path = write_video(tmp_path / f"a.{suffix}", noisy_frames(30), codec, crf="4", **options)
+    table, data = read_index(path).main.packets, bytearray(path.read_bytes())
+    data[table.positions[14] + 500 : table.positions[14] + 540] = bytes(40)
+    path.write_bytes(data)
+    assert marked(*survey(path)) == [*range(14, 20)]
+
+
+def test_a_packet_without_a_timestamp_is_no_gap():
+    stamps, flags = np.arange(40), np.zeros(40, np.uint16)
+    stamps[13], stamps[30:] = MISSING, stamps[30:] + 25
+    assert _gaps(stamps, flags, 0.04, 0.04) == {30: 1.0}

@@ -13,7 +13,7 @@ from lbp_torch.media.index import read_index
 from lbp_torch.media.pyav_reader import PyAVReader
 
 
-def tracks(path, *shapes):
+def tracks(path, *shapes, mirrored=()):
     """A file with a stream for each (width, height, frames, rate)."""
     with av.open(path, "w") as container:
         streams = [
@@ -22,7 +22,8 @@ def tracks(path, *shapes):
         ]
         for stream, (width, height, count, _) in zip(streams, shapes, strict=True):
             for level in range(count):
-                picture = np.full((height, width), level, np.uint8)
+                ramp = np.linspace(0, 200, width)[:: -1 if stream.index in mirrored else 1]
+                picture = np.tile(level + ramp, (height, 1)).astype(np.uint8)
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="gray")))
             container.mux(stream.encode())
     return path
@@ -36,6 +37,7 @@ VIDEO = (640, 480, 20, 25)
     ("other", "reason"),
     [
         ((800, 600, 1, 25), "poster"),
+        ((800, 600, 2, 25), "poster"),
         ((800, 600, 3, 1), "thumbnails"),
         ((96, 72, 20, 25), "preview"),
         ((176, 144, 20, 25), None),
@@ -56,6 +58,11 @@ def test_only_a_real_camera_is_examined_beside_the_video(other, reason, suffix, 
 def test_field_files_with_two_streams(field, name, examined):
     streams = read_index(field / name).examined
     assert [(s.index, s.width, s.frame_count) for s in streams] == [(n, 320, 60) for n in examined]
+
+
+def test_a_small_stream_that_shows_something_else_is_a_camera(tmp_path):
+    index = read_index(tracks(tmp_path / "a.mp4", (96, 72, 20, 25), VIDEO, mirrored=[0]))
+    assert [stream.index for stream in index.examined] == [1, 0]
 
 
 def test_a_stream_without_a_decoder_is_a_problem(tmp_path):

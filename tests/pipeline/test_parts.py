@@ -46,7 +46,7 @@ def test_a_stretch_of_a_file_decodes_little_else(tmp_path, monkeypatch):
     result = analyze(path, detectors="clone", start_seconds=24)
     assert [(f.start_frame, f.source_start_frame) for f in result.findings] == [(660, 610)]
     assert (len(decoded), result.start_seconds, result.examined_seconds) == pytest.approx(
-        (100, 24, 3.96)
+        (101, 24, 3.96)
     )
     beyond = analyze(path, detectors="clone", start_seconds=60)
     assert beyond.status == "too_short" and "time asked for" in beyond.reasons[0]
@@ -132,3 +132,24 @@ def test_files_from_the_field(field):
     assert [note.kind for note in results["motion_photo.jpg"].notes] == ["embedded_video"]
     assert "freeze" not in {note.kind for note in results["day_to_night.mp4"].notes}
     assert "own player" in results["export.g64"].reasons[0]
+
+
+def test_a_stretch_that_starts_in_lost_frames_is_partial(field, awkward):
+    for path, seconds in (
+        (field / "lost_frames_hevc.ts", 0.85),
+        (awkward / "truncated_faststart.mp4", 2),
+    ):
+        assert analyze(path, detectors="clone", start_seconds=seconds).status == "partial"
+
+
+def test_the_second_decoder_reads_both_cameras(field):
+    pytest.importorskip("decord")
+    result = analyze(field / "front_and_rear.mp4", detectors="timeline", decoder="decord")
+    assert (result.status, [finding.stream for finding in result.findings]) == ("ok", [1])
+
+
+def test_a_camera_that_starts_late_has_its_offset(plain_video, ffmpeg, tmp_path):
+    both = ["-i", plain_video, "-itsoffset", "10", "-i", plain_video, "-map", "0", "-map", "1"]
+    ffmpeg(*both, "-c", "copy", tmp_path / "a.mkv")
+    streams = analyze(tmp_path / "a.mkv", detectors="clone").streams
+    assert [stream.offset_seconds for stream in streams] == [0, 10]

@@ -22,6 +22,8 @@ class FrameMotion:
     motion: float
     large_motion: float
     """The motion that is too large for a key frame to cause."""
+    relit: bool
+    """The whole picture grew lighter or darker, as when a camera turns to infrared."""
     continues: bool
 
 
@@ -30,6 +32,15 @@ def measure_motion(change: Tensor) -> list[list[float]]:
     floors = thresholds.MOTION_FLOOR_LEVELS, thresholds.LARGE_MOTION_FLOOR_LEVELS
     sums = [(change - floor).clamp_(min=0).mean((1, 2)) for floor in floors]
     return list(torch.stack(sums, 1).tolist())
+
+
+def find_relit(sums: Tensor, cell_size: int) -> list[bool]:
+    """Flag the frames of ``(T, H, W)`` sums, after the first, that change mostly one way."""
+    steps = sums.diff(dim=0).flatten(1)
+    drift, change = steps.sum(1).abs(), steps.abs().sum(1)
+    levels = drift / (steps.shape[1] * cell_size**2)
+    one_way = drift > thresholds.MIN_RELIT_SHARE * change
+    return list((one_way & (levels > thresholds.MOTION_FLOOR_LEVELS)).tolist())
 
 
 class BreakFinder:
@@ -68,7 +79,8 @@ class BreakFinder:
     def _follow_freeze(self, frame: FrameMotion) -> None:
         if not self._frozen:
             # The second busiest of the last frames: repeats come and go in converted video.
-            before = sorted(other.motion for other in list(self._recent)[-_CONTEXT_FRAMES:])
+            recent = list(self._recent)[-_CONTEXT_FRAMES:]
+            before = sorted(0.0 if other.relit else other.motion for other in recent)
             self._motion_before = before[-2] if len(before) == _CONTEXT_FRAMES else 0.0
         was_moving = self._motion_before > thresholds.MIN_MOTION_BEFORE_FREEZE
         still = frame.motion <= thresholds.MAX_FROZEN_SHARE * self._motion_before

@@ -11,7 +11,12 @@ from torch import Tensor
 from lbp_torch.core.boxes import touches
 from lbp_torch.core.results import Box
 from lbp_torch.detectors.copy_move import thresholds
-from lbp_torch.detectors.copy_move.breaks import BreakFinder, FrameMotion, measure_motion
+from lbp_torch.detectors.copy_move.breaks import (
+    BreakFinder,
+    FrameMotion,
+    find_relit,
+    measure_motion,
+)
 from lbp_torch.detectors.copy_move.candidates import CHUNK_FRAMES
 from lbp_torch.detectors.copy_move.cells import CellSums, cell_features, kept_cells
 from lbp_torch.detectors.copy_move.decision import Repeats, classify, tally, threshold
@@ -133,7 +138,8 @@ class CopySearch:
         history.append(features, seconds)
         tracker.propose(features.residual, start)
         self._count_coverage(history, start)
-        self._find_breaks(own, features.change, self._start_frame + start)
+        relit = find_relit(sums[:-1], history.cell_size)
+        self._find_breaks(own, features.change, relit, self._start_frame + start)
         return tracker
 
     def _begin(self, start: int, seconds: list[float]) -> Tracker:
@@ -156,15 +162,18 @@ class CopySearch:
         if int(counts.sum()) >= frames * thresholds.MIN_FRAME_SIGNATURES:
             self._covered_frames += frames
 
-    def _find_breaks(self, frames: list[_Frame], change: Tensor, first_number: int) -> None:
-        measured = zip(frames, measure_motion(change), strict=True)
-        for number, (frame, (motion, large_motion)) in enumerate(measured, first_number):
+    def _find_breaks(
+        self, frames: list[_Frame], change: Tensor, relit: list[bool], first_number: int
+    ) -> None:
+        measured = zip(frames, measure_motion(change), relit, strict=True)
+        for number, (frame, (motion, large_motion), is_relit) in enumerate(measured, first_number):
             self._breaks.update(
                 FrameMotion(
                     number=number,
                     seconds=frame.seconds,
                     motion=motion,
                     large_motion=large_motion,
+                    relit=is_relit,
                     continues=frame.continues,
                 )
             )

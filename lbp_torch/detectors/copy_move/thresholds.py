@@ -99,6 +99,7 @@ MIN_TIMELINE_COVERAGE = 0.25  # a share of frames; with less, most repeats would
 
 MOTION_FLOOR_LEVELS = 1.5  # above noise
 LARGE_MOTION_FLOOR_LEVELS = 5.0  # above what a key frame causes
+MIN_RELIT_SHARE = 0.8  # of a frame's change, in one direction: motion both lightens and darkens
 MIN_MOTION_BEFORE_FREEZE = 0.002  # a scene at rest cannot be seen to freeze
 MAX_FROZEN_SHARE = 0.06  # of that motion; an encoder goes on refining a frozen picture
 MIN_FREEZE_FRAMES, MIN_FREEZE_SECONDS = 12, 0.3  # rate conversion holds frames for less

@@ -21,6 +21,7 @@ from lbp_torch.media.bitstream.syntax import (
 _LEADING, _SKIPPED_LEADING = range(6, 10), (8, 9)
 _RANDOM_ACCESS, _IDR, _CRA = range(16, 22), (19, 20), 21
 _VPS, _SPS, _PPS = 32, 33, 34
+_HOLE = bytes(16)
 _SHORT_HEADER_BYTES, _MAX_HEADER_BYTES = 12, 256
 
 
@@ -54,9 +55,19 @@ class HevcScanner(Scanner):
     def _scan(self, data: bytes, key: bool) -> int:
         for start in nal_units(data, self._length_size):
             if data[start] >> 1 < _VPS:
-                return self._picture(data[start] >> 1, Bits(data, start + 2, _SHORT_HEADER_BYTES))
+                flags = self._picture(data[start] >> 1, Bits(data, start + 2, _SHORT_HEADER_BYTES))
+                return flags | (f.CORRUPT | f.DOUBTFUL if self._has_hole(data, start) else 0)
             self._read_parameters(data, start, self._length_size)
         return f.HIDDEN | f.DOUBTFUL
+
+    def _has_hole(self, data: bytes, first_slice: int) -> bool:
+        """A unit never holds a run of zeros, but the decoder reads through one without a word."""
+        if _HOLE not in data:
+            return False
+        starts = [at for at in nal_units(data, self._length_size) if at >= first_slice]
+        ends = [at - (self._length_size or 3) for at in starts[1:]] + [len(data)]
+        slices = (data[a:b] for a, b in zip(starts, ends, strict=True) if data[a] >> 1 < _VPS)
+        return any(_HOLE in unit.rstrip(b"\0") for unit in slices)  # zeros may pad its end
 
     def _picture(self, kind: int, bits: Bits) -> int:
         if not bits.read(1):  # the first slice is missing

@@ -274,3 +274,11 @@ def test_forge_and_evaluate_every_edit(tmp_path):
 def test_animated_test_cards_are_periodic(shared, name):
     result = analyze(shared / "data/formats" / name)
     assert not result.findings and "periodic" in {note.kind for note in result.notes}
+
+
+@pytest.mark.parametrize(("step", "frames"), [(15, 3), (-12, 3), (4, 10)])
+def test_a_change_of_exposure_is_not_followed_by_a_freeze(step, frames):
+    video = tripod(1)[0] * 0.6 + 50 + step * (np.arange(60) - 24).clip(0, frames)[:, None, None]
+    for t, frame in enumerate(video):
+        frame[60:63, 4 + t : 6 + t] += 60
+    assert lbp_torch.analyze(video.astype("u1"), detectors="timeline", device="cpu").notes == []
