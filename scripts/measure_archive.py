@@ -1,6 +1,6 @@
-"""Make the figures in docs/archives.md, on files made here. Needs ffmpeg.
+"""Make the figures in docs/archives.md and speed.md, on files made here. Needs ffmpeg.
 
-python scripts/measure_archive.py [kill] [kill-ray] [memory] [rerun] [workers]
+python scripts/measure_archive.py [kill] [kill-ray] [memory] [part] [rerun] [workers]
 """
 
 import json
@@ -108,6 +108,17 @@ def memory(scratch: Path) -> None:
         print(f"1080p, {seconds} s: the worker's peak is {peak / 1e6:.0f} MB; {cpu:.0f} s of CPU")
 
 
+def part(scratch: Path) -> None:
+    """The hour is the minute sixty times over, so that both scans examine the same pictures."""
+    minute, hour = scratch / "minute.mp4", scratch / "hour.mp4"
+    make_video(minute, "854x480", 60)
+    loop = ["-stream_loop", "59", "-i", minute, "-c", "copy", hour]
+    subprocess.run(["ffmpeg", "-v", "error", *loop], check=True)
+    whole = timed(minute, "--out", scratch / "whole")
+    stretch = timed(hour, "--out", scratch / "stretch", "--from", "30:00", "--to", "31:00")
+    print(f"A file of one minute: {whole:.1f} s. A minute out of an hour: {stretch:.1f} s")
+
+
 def rerun(scratch: Path) -> None:
     """Stores one real result under 100,000 distinct files, which would take hours to scan."""
     clips, out = make_clips(scratch / "in", 3, 1), scratch / "out"
@@ -151,6 +162,7 @@ CHECKS: dict[str, Callable[[Path], None]] = {
     "kill": kill,
     "kill-ray": lambda scratch: kill(scratch, "--ray", "local"),
     "memory": memory,
+    "part": part,
     "rerun": rerun,
     "workers": workers,
 }

@@ -12,6 +12,8 @@ _ITERATIONS = 4
 def superpixels(rgb: Tensor, *, size: int = 24, compactness: float = 0.06) -> Tensor:
     """Group pixels by chromaticity and place. Brightness counts little, so shading stays within.
 
+    In exactly flat colour, pixels tie between centres, and each device's rounding decides.
+
     Args:
         rgb: ``(B, 3, H, W)`` uint8.
         size: The side of the grid cells that the superpixels start from.

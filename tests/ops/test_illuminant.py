@@ -49,6 +49,8 @@ def test_the_maps_follow_two_lights_in_one_picture(device):
 def test_superpixels_keep_to_a_colour_edge_and_a_batch_changes_nothing(device):
     rgb = torch.tensor([200, 60, 60], dtype=torch.uint8).view(1, 3, 1, 1).repeat(2, 1, 50, 70)
     rgb[0, :, :, 31:] = torch.tensor([60, 60, 200], dtype=torch.uint8).view(3, 1, 1)
+    # Flat colour is full of exact ties, which each device's rounding breaks its own way.
+    rgb += torch.randint(6, rgb.shape, generator=torch.manual_seed(0), dtype=torch.uint8)
     labels = ops.superpixels(rgb.to(device), size=12).cpu()
     assert not torch.isin(labels[0, :, :31], labels[0, :, 31:]).any()
     assert torch.equal(labels[:1], ops.superpixels(rgb[:1], size=12))
