@@ -9,7 +9,8 @@ from lbp_torch.report.wording import printable
 
 
 def print_figures(record: dict[str, Any]) -> None:
-    for name, show in (("methods", _removal), ("copies", _copies), ("splices", _splices)):
+    tables = {"methods": _removal, "cover_ups": _cover_ups, "copies": _copies, "splices": _splices}
+    for name, show in tables.items():
         if name in record:
             show(record[name])
 
@@ -45,6 +46,28 @@ def _removal(figures: dict[str, Any]) -> None:
     if own["auc"] is not None:
         areas = ", ".join(f"{method} {groups['auc']:.2f}" for method, groups in figures.items())
         console.print(f"File-level AUC: {areas}")
+
+
+def _cover_ups(figures: dict[str, Any]) -> None:
+    untouched = Table("Recordings", "Hours", "Suspect", "Inconclusive", "Alarms per hour")
+    for values in figures["untouched"].values():
+        untouched.add_row(
+            f"{values['clips']} untouched",
+            f"{values['hours']:.2f}",
+            _interval(values, "suspect", ".1%"),
+            _share(values["inconclusive"]),
+            _interval(values, "alarms_per_hour", ".1f"),
+        )
+    keys = ("by_removal", "within_three_frames", "median_iou", "right_fill")
+    forged = Table(
+        "Cover-ups", "Files", "Found", "By removal", "Within 3 frames", "Box IoU", "Right fill"
+    )
+    for name, values in figures["forged"].items():
+        shares = (_share(values[key]) for key in keys)
+        forged.add_row(
+            printable(name), str(values["clips"]), _interval(values, "found", ".0%"), *shares
+        )
+    plain_console().print(*(table for table in (untouched, forged) if table.rows))
 
 
 def _copies(figures: dict[str, Any]) -> None:

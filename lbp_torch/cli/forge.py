@@ -1,6 +1,7 @@
 """``lbp-torch forge``."""
 
 import argparse
+import math
 import re
 from collections import Counter
 from functools import partial
@@ -9,7 +10,14 @@ from pathlib import Path
 from lbp_torch.cli.lab_options import add_workers, require_lab, say
 from lbp_torch.cli.text import AddParser, comma_list, positive_int, whole_number
 from lbp_torch.core.errors import SettingsError
-from lbp_torch.lab.choices import EDIT_NAMES, FILL_NAMES, LOOKALIKE_NAMES
+from lbp_torch.lab.choices import (
+    CODEC_NAMES,
+    COVER_NAMES,
+    COVER_STYLES,
+    EDIT_NAMES,
+    FILL_NAMES,
+    LOOKALIKE_NAMES,
+)
 from lbp_torch.report.wording import printable
 
 
@@ -26,6 +34,9 @@ def add_parser(add: AddParser) -> None:
         ("--fill", FILL_NAMES, "removals, all of which are made if nothing else is asked for"),
         ("--edit", EDIT_NAMES, "copies and timeline edits"),
         ("--lookalike", LOOKALIKE_NAMES, "innocent things that resemble those"),
+        ("--cover", COVER_NAMES, "instead, cover-ups in whole recordings"),
+        ("--style", COVER_STYLES, "their edges, by default hard"),
+        ("--codec", CODEC_NAMES, "by default h264"),
     ):
         text = f"{meaning}: all, or some of {', '.join(names)}"
         option(flag, type=partial(_some_of, names), default=(), metavar="LIST", help=text)
@@ -35,8 +46,11 @@ def add_parser(add: AddParser) -> None:
         metavar="N",
         help="instead, make N composites on each group photo",
     )
+    option(
+        "--seconds", type=_seconds, metavar="N", help="of each cover-up, or all; default: 2 to 8"
+    )
     option("--camera", choices=("still", "moving"), help="use only such sources")
-    option("--crf", type=_crfs, default=(), metavar="LIST", help="H.264 qualities; default: 23")
+    option("--crf", type=_crfs, default=(), metavar="LIST", help="qualities; default: 23")
     option("--bitrate", type=_kilobits, default=(), metavar="LIST", help="such as 800k,1M,2.5M")
     option("--edge", choices=("hard", "blended", "mixed"), default="mixed", help="default: mixed")
     option(
@@ -50,7 +64,12 @@ def add_parser(add: AddParser) -> None:
     option(
         "--start", type=whole_number, default=0, metavar="N", help="first frame to use; default: 0"
     )
-    option("--frames", type=positive_int, default=96, metavar="N", help="at most N; default: 96")
+    option(
+        "--frames",
+        type=positive_int,
+        metavar="N",
+        help="at most N; default: 96, or all for --cover",
+    )
     option(
         "--silhouettes", type=Path, metavar="DIR", help="folders of PNG outlines, as extra shapes"
     )
@@ -63,7 +82,12 @@ def add_parser(add: AddParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    written = "splices" if options.splice else "authentic"
+    written = "splices" if options.splice else "recordings" if options.cover else "authentic"
+    if not options.cover and (options.style or options.seconds):
+        raise SettingsError("--style and --seconds need --cover")
+    others = ("fill", "edit", "lookalike", "splice", "camera", "fps", "silhouettes")
+    if options.cover and (clash := [name for name in others if getattr(options, name)]):
+        raise SettingsError(f"--cover edits whole recordings, and does not go with --{clash[0]}")
     for path in options.paths:
         if not path.exists():
             raise SettingsError(f"no such file or folder: {path}")
@@ -110,7 +134,9 @@ def _forge_photos(options: argparse.Namespace) -> int:
 
 def _forge_videos(options: argparse.Namespace) -> int:
     from lbp_torch.archive.discovery import media_in
+    from lbp_torch.detectors.removal.cover_ups.model import load_cover_up_model
     from lbp_torch.detectors.removal.model import load_model
+    from lbp_torch.lab.cover_ups.forge import CoverOrder, forge_recordings
     from lbp_torch.lab.dataset import scene_of
     from lbp_torch.lab.forge import Order, forge_videos
     from lbp_torch.lab.regions import read_silhouettes
@@ -119,34 +145,54 @@ def _forge_videos(options: argparse.Namespace) -> int:
 
     sources = media_in(options.paths)
     if options.unseen:
-        model = load_model(options.model, pick_device("cpu"))
+        model = (
+            load_cover_up_model(options.model)
+            if options.cover
+            else load_model(options.model, pick_device("cpu"))
+        )
         sources = [path for path in sources if model.blind_to(scene_of(path)) is model]
     if not sources:
         raise SettingsError("found no video to forge")
-    if any(path.parent.resolve() == (options.out / "authentic").resolve() for path in sources):
+    twins = options.out / ("recordings" if options.cover else "authentic")
+    if any(path.parent.resolve() == twins.resolve() for path in sources):
         raise SettingsError("--out would write among the sources; choose another folder")
     scene, count = Counter(map(scene_of, sources)).most_common(1)[0]
     if count > 1:
         raise SettingsError(f"{count} sources are named {scene!r}; their forgeries would collide")
-    encodings = [Encoding(crf=crf) for crf in options.crf]
-    encodings += [Encoding(kilobits=rate) for rate in options.bitrate]
-    order = Order(
-        fills=options.fill or (() if options.edit or options.lookalike else FILL_NAMES),
-        edits=options.edit,
-        lookalikes=options.lookalike,
-        camera=options.camera,
-        encodings=encodings or [Encoding(crf=23)],
-        edge=options.edge,
-        span=options.span,
-        size=options.size,
-        rate=options.fps,
-        start=options.start,
-        frames=options.frames,
-        seed=options.seed,
-        silhouettes=read_silhouettes(options.silhouettes) if options.silhouettes else (),
-    )
+    crfs = options.crf or (() if options.bitrate else (23,))
+    codecs = options.codec or ("h264",)
+    encodings = [Encoding.of(codec, crf=crf) for codec in codecs for crf in crfs]
+    encodings += [Encoding.of(codec, kilobits=rate) for codec in codecs for rate in options.bitrate]
+    if options.cover:
+        whole = CoverOrder(
+            covers=options.cover,
+            styles=options.style or ("hard",),
+            encodings=encodings,
+            seconds=options.seconds,
+            size=options.size,
+            start=options.start,
+            frames=options.frames,
+            seed=options.seed,
+        )
+        outcomes = forge_recordings(whole, sources, options.out, workers=options.workers)
+    else:
+        order = Order(
+            fills=options.fill or (() if options.edit or options.lookalike else FILL_NAMES),
+            edits=options.edit,
+            lookalikes=options.lookalike,
+            camera=options.camera,
+            encodings=encodings,
+            edge=options.edge,
+            span=options.span,
+            size=options.size,
+            rate=options.fps,
+            start=options.start,
+            frames=options.frames or Order.frames,
+            seed=options.seed,
+            silhouettes=read_silhouettes(options.silhouettes) if options.silhouettes else (),
+        )
+        outcomes = forge_videos(order, sources, options.out, workers=options.workers)
     made = skipped = 0
-    outcomes = forge_videos(order, sources, options.out, workers=options.workers)
     for done, (source, outcome) in enumerate(zip(sources, outcomes, strict=True), 1):
         line = f"{done}/{len(sources)} sources: {source}"
         if isinstance(outcome, str):
@@ -163,6 +209,14 @@ def _some_of(names: tuple[str, ...], text: str) -> tuple[str, ...]:
     if not chosen or not set(chosen) <= set(names):
         raise argparse.ArgumentTypeError(f"takes all, or some of {', '.join(names)}; got {text!r}")
     return chosen
+
+
+def _seconds(text: str) -> float:
+    if text == "all":
+        return math.inf
+    if not re.fullmatch(r"\d*\.?\d+", text) or float(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be at least 1, or all, got {text!r}")
+    return float(text)
 
 
 def _crfs(text: str) -> list[int]:

@@ -12,11 +12,11 @@ from lbp_torch.detectors.model_paths import model_files
 from lbp_torch.lab.choices import TrainingSettings
 from lbp_torch.report.wording import printable
 
-_WORK_FOLDER = "removal-training.partial"
+_MODELS = ("splice", "removal", "cover-ups")
 
 
 def add_parser(add: AddParser) -> None:
-    summary = "Train and calibrate the removal and splice models on a folder of footage and photos."
+    summary = "Train and calibrate the models on a folder of footage and photos."
     parser = add("train", help=summary, description=summary)
     parser.set_defaults(run=run)
     option, defaults = parser.add_argument, TrainingSettings()
@@ -24,13 +24,14 @@ def add_parser(add: AddParser) -> None:
         "folder",
         type=Path,
         metavar="DIR",
-        help="authentic/ (and removed/, silhouettes/) for removal; groups/ or DSO-1 for splice",
+        help="authentic/ (and removed/, silhouettes/) for removal; recordings/ (and authentic/) "
+        "for cover-ups; groups/ or DSO-1 for splice",
     )
     option(
         "--detectors",
         type=comma_list,
         metavar="LIST",
-        help="removal, splice; default: those for which the folder has material",
+        help="removal, cover-ups, splice; default: those for which the folder has material",
     )
     option(
         "--test-source",
@@ -63,18 +64,23 @@ def run(options: argparse.Namespace) -> int:
         photos = any(
             any(folder.glob(name)) for name in ("groups", "splices", "DSO-1", "splicing-*")
         )
-        videos = (folder / "authentic").is_dir() or not photos
-        detectors = ("removal",) * videos + ("splice",) * photos
-    if not detectors or not set(detectors) <= {"removal", "splice"}:
-        raise SettingsError("--detectors takes removal, splice or both; the others have no model")
+        recordings = (folder / "recordings").is_dir()
+        videos = (folder / "authentic").is_dir() or not (photos or recordings)
+        detectors = ("removal",) * videos + ("cover-ups",) * recordings + ("splice",) * photos
+    if not detectors or not set(detectors) <= set(_MODELS):
+        raise SettingsError(
+            "--detectors takes removal, cover-ups or splice; the others have no model"
+        )
     require_lab()
     out = OutputFolder(options.out)
     names = [path.name for name in detectors for path in model_files(options.out, name)]
     out.check(names + ["splice-roc.png"] * ("splice" in detectors))
     with out:
-        for name, train in (("splice", _train_splice), ("removal", _train_removal)):
-            if name in detectors:
-                train(options, out)
+        for name in (name for name in _MODELS if name in detectors):
+            if name == "splice":
+                _train_splice(options, out)
+            else:
+                _train_on_footage(name, options, out)
     return 0
 
 
@@ -94,8 +100,9 @@ def _train_splice(options: argparse.Namespace, out: OutputFolder) -> None:
     print(f"Wrote the splice model to {printable(str(options.out))}. Five-fold AUC: {areas}")
 
 
-def _train_removal(options: argparse.Namespace, out: OutputFolder) -> None:
-    from lbp_torch.lab.removal.train import train
+def _train_on_footage(name: str, options: argparse.Namespace, out: OutputFolder) -> None:
+    from lbp_torch.lab.cover_ups.train import train as train_cover_ups
+    from lbp_torch.lab.removal.train import train as train_fills
 
     settings = TrainingSettings(
         seed=options.seed,
@@ -103,18 +110,22 @@ def _train_removal(options: argparse.Namespace, out: OutputFolder) -> None:
         iterations=options.iterations,
         same_scene=tuple(map(tuple, options.same_scene)),
     )
-    work = options.work or options.out / _WORK_FOLDER
-    model, written = train(
-        options.folder, settings, work=work, device=options.device, workers=options.workers, say=say
-    )
+    work = options.work or options.out / f"{name}-training.partial"
+    shared = {"work": work, "workers": options.workers, "say": say}
+    if name == "removal":
+        fills, written = train_fills(options.folder, settings, device=options.device, **shared)
+        save = fills.save
+        advice = f"{len(fills.test_scenes)} scenes were left unseen: use them with forge --unseen"
+    else:
+        cover_ups, written = train_cover_ups(options.folder, settings, **shared)
+        found, edits = cover_ups.training["found"].get("hard", (0, 0))
+        advice = f"It found {found} of {edits} hard edits in unseen scenes; try forge --cover"
+        save = cover_ups.save
     with out.staging() as staged:
-        model.save(staged)
+        save(staged)
     if options.work is None:
         for path in written:
             path.unlink(missing_ok=True)
         with suppress(OSError):  # it holds something else too
             work.rmdir()
-    print(
-        f"Wrote the removal model to {printable(str(options.out))}. {len(model.test_scenes)} "
-        "scenes were left unseen: measure it on them with forge --unseen and evaluate."
-    )
+    print(f"Wrote the {name} model to {printable(str(options.out))}. {advice} and evaluate.")

@@ -22,6 +22,11 @@ def area(box: Box) -> int:
     return box[2] * box[3]
 
 
+def iou(first: Box, second: Box) -> float:
+    shared = area(intersection(first, second))
+    return shared / (area(first) + area(second) - shared)
+
+
 def touches(box: Box, region: Box | None) -> bool:
     """No region stands for the whole picture."""
     return region is None or area(intersection(box, region)) > 0

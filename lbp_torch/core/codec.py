@@ -12,10 +12,17 @@ Reader = Callable[[Any], Any]
 
 
 def to_json(value: Any, *, keep_unset: bool = False) -> Any:
-    """Leave out evidence (``compare=False``), and the optional fields that are not set."""
+    """Leave out evidence (``compare=False``), and the optional fields that are not set.
+
+    A field that is ``kept_with`` another is there, if only as null, whenever that one is.
+    """
     if is_dataclass(value):
-        own = ((f.name, getattr(value, f.name)) for f in fields(value) if f.compare)
-        return {name: to_json(item) for name, item in own if keep_unset or item is not None}
+        return {
+            f.name: to_json(getattr(value, f.name))
+            for f in fields(value)
+            if f.compare
+            and (keep_unset or getattr(value, f.metadata.get("kept_with", f.name)) is not None)
+        }
     if isinstance(value, dict):
         return {key: to_json(item) for key, item in value.items()}
     return [to_json(item) for item in value] if isinstance(value, list | tuple) else value

@@ -51,6 +51,8 @@ class Finding:
     end_seconds: float
     box: Box
     explanation: str
+    cues: tuple[str, ...] | None = None
+    fill: str | None = field(default=None, metadata={"kept_with": "cues"})
     stream: int | None = None
     source_start_frame: int | None = None
     source_end_frame: int | None = None

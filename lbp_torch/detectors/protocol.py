@@ -30,6 +30,8 @@ class Scope:
     """What is to be judged of one stream."""
 
     start_frame: int = 0
+    frame_count: int = 0
+    """From there on, as far as is known before decoding."""
     ignore: Tensor | None = None
     """``(H, W)`` bool, over the displayed picture at any scale: what may not even be compared."""
     region: Box | None = None
@@ -88,6 +90,9 @@ class SecondLook(Protocol):
 
     def frames(self, span: Span) -> Iterator[Frame]:
         """Yield exactly these frames, at full size and with their colour, on the CPU."""
+
+    def chosen_frames(self, numbers: Sequence[int]) -> Iterator[Frame]:
+        """The same for rising numbers, with no frame decoded twice."""
 
     def sound(self, stretches: Sequence[tuple[float, float]]) -> list[Tensor] | None:
         """Return mono samples for each (start, end) in seconds, or None if there is no sound."""

@@ -1,6 +1,6 @@
 """All that the rest of the program knows about a detector. Imports nothing heavy."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -59,13 +59,20 @@ class DetectorSpec:
     """Raises ``SettingsError``. It runs whether or not the detector was chosen."""
     model_methods: tuple[str, ...] = ()
     """The methods with which it loads a trained model, from ``NAME/trained/``."""
+    other_models: tuple[str, ...] = ()
+    """Further models there. A user's folder may replace any of them."""
 
     title: str
     innocent_causes: str
     map: MapWording | None = None
+    cue_maps: Mapping[str, MapWording] = field(default_factory=dict)
+    """What stands in for ``map`` in a finding with this cue."""
     whole_picture: bool = False
     """Its findings have no place within the picture."""
     error_rates: Mapping[str, ErrorRates]
     """By method. The first stands for any that is not listed."""
     warnings: Mapping[str, str] = field(default_factory=dict)
     """For each method with which it calls most files suspect, what to tell the user."""
+
+    def map_for(self, cues: Sequence[str] | None) -> MapWording | None:
+        return next((self.cue_maps[cue] for cue in cues or () if cue in self.cue_maps), self.map)

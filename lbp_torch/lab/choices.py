@@ -4,6 +4,12 @@ from dataclasses import dataclass
 
 FILL_NAMES = ("frozen", "nearest", "exemplar", "diffusion", "flow", "learned")
 EDIT_NAMES = ("copy", "copy-moved", "copy-backwards", "repeat", "loop", "freeze", "jump")
+COVER_NAMES = (
+    *("still", "moment", "delogo", "blur", "mosaic", "foreign", "person", "clock"),
+    *("exemplar", "diffusion", "flow", "learned"),
+)
+COVER_STYLES = ("hard", "feathered", "faded", "following")
+CODEC_NAMES = ("h264", "hevc", "mpeg4")
 LOOKALIKE_NAMES = (
     *("higher-rate", "telecine", "variable-rate", "title-cards", "still-scene", "shot-cuts"),
     *("damage", "blinking-light", "fan", "clock", "key-frames", "patrol"),

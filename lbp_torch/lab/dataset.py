@@ -1,7 +1,7 @@
 """A folder of labelled footage, and its division by scene. ``docs/lab.md`` gives the layout."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -59,13 +59,19 @@ def scene_of(video: Path) -> str:
     return video.stem.partition(VARIANT_MARK)[0]
 
 
-def read_dataset(folder: Path, forged: Sequence[str] = ("removed",)) -> list[Clip]:
+def untouched_in(folder: Path) -> list[Clip]:
     clips = []
-    if (folder / "authentic").is_dir():
-        for path in media_in([folder / "authentic"]):
-            scene, *variant = path.stem.split(VARIANT_MARK)
-            given = dict(zip(("quality", "lookalike"), variant, strict=False))
-            clips.append(Clip(path=path, scene=scene, details=given))
+    for path in media_in([folder]) if folder.is_dir() else []:
+        scene, *variant = path.stem.split(VARIANT_MARK)
+        given = dict(zip(("quality", "lookalike"), variant, strict=False))
+        clips.append(Clip(path=path, scene=scene, details=given))
+    return clips
+
+
+def read_dataset(
+    folder: Path, forged: Sequence[str] = ("removed",), untouched: str = "authentic"
+) -> list[Clip]:
+    clips = untouched_in(folder / untouched)
     for case in sorted(path for name in forged for path in folder.glob(f"{name}/*/")):
         videos = [path for path in case.iterdir() if path.stem.lower() == "forged"]
         tool, _, rest = case.name.partition("_")
@@ -78,18 +84,26 @@ def read_dataset(folder: Path, forged: Sequence[str] = ("removed",)) -> list[Cli
             tool=tool,
             details=json.loads(details.read_bytes()) if details.exists() else {},
         )
-        if case.parent.name != "retimed":
+        if case.parent.name not in ("retimed", "covered"):
             clip.mask_paths()
         clips.append(clip)
     if not clips:
-        raise InputError(f"found no video in {folder}/authentic or {folder / forged[0]}")
+        raise InputError(f"found no video in {folder / untouched} or {folder / forged[0]}")
     return clips
 
 
 def split_scenes(
-    clips: Sequence[Clip], *, parts: int, seed: int, same_scene: Iterable[Sequence[str]] = ()
+    clips: Sequence[Clip],
+    *,
+    parts: int,
+    seed: int,
+    same_scene: Iterable[Sequence[str]] = (),
+    first: Set[str] = frozenset(),
 ) -> list[list[str]]:
-    """Deal the scenes into parts, so that each gets its share of every kind of footage."""
+    """Deal the scenes into parts, so that each gets its share of every kind of footage.
+
+    The scenes in ``first`` are one more such kind.
+    """
     groups = {clip.scene: {clip.scene} for clip in clips}
     for names in same_scene:
         if unknown := [name for name in names if name not in groups]:
@@ -100,5 +114,7 @@ def split_scenes(
     propagated = {clip.scene for clip in clips if clip.tool in PROPAGATION_TOOLS}
     distinct = sorted({tuple(sorted(group)) for group in groups.values()})
     order = [distinct[i] for i in np.random.default_rng(seed).permutation(len(distinct))]
-    order.sort(key=lambda group: (untouched.isdisjoint(group), propagated.isdisjoint(group)))
+    order.sort(
+        key=lambda group: [kind.isdisjoint(group) for kind in (first, untouched, propagated)]
+    )
     return [sorted(name for group in order[part::parts] for name in group) for part in range(parts)]

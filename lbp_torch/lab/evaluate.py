@@ -9,15 +9,15 @@ from typing import Any
 from lbp_torch.archive.outputs.folder import OutputFolder
 from lbp_torch.core.errors import SettingsError
 from lbp_torch.core.settings import Settings
-from lbp_torch.detectors.model_paths import MODEL_NAMES, model_folder
+from lbp_torch.detectors.model_paths import MODEL_OWNERS, model_folder
 from lbp_torch.lab.evaluation import Evaluation
-from lbp_torch.lab.suites import FIGURES_NAME, SUITES, Suite
+from lbp_torch.lab.suites import FIGURES_NAME, Suite, suites_for
 from lbp_torch.runtime.analyzer import Analyzer
 
 
 def evaluate(asked: Evaluation) -> dict[str, Any]:
     """Write a line per clip, ``figures.json`` and the plots. Returns what the second holds."""
-    suites = [suite for suite in SUITES if set(suite.detectors) & set(asked.settings.detectors)]
+    suites = suites_for(asked.folder, asked.settings.detectors)
     if unknown := set(asked.settings.detectors).difference(*(s.detectors for s in suites)):
         raise SettingsError(f"the lab cannot measure the {min(unknown)} detector")
     out, names = OutputFolder(asked.out), [name for suite in suites for name in suite.outputs]
@@ -38,6 +38,8 @@ def evaluate(asked: Evaluation) -> dict[str, Any]:
 
 def _only(suite: Suite, settings: Settings) -> Settings:
     given, detectors = settings.model, tuple(d for d in settings.detectors if d in suite.detectors)
-    folders = [model_folder(given, name) for name in detectors if name in MODEL_NAMES]
+    folders = [
+        model_folder(given, name) for name, owner in MODEL_OWNERS.items() if owner in detectors
+    ]
     uses_given = given is not None and Path(given) in folders
     return replace(settings, detectors=detectors, model=given if uses_given else None)

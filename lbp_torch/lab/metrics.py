@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
+from scipy import stats
 
 from lbp_torch.core.results import Verdict
 
@@ -19,6 +20,14 @@ class Judged(Protocol):
 
     @property
     def verdict(self) -> Verdict: ...
+
+
+class Timed(Judged, Protocol):
+    @property
+    def findings(self) -> int: ...
+
+    @property
+    def seconds(self) -> float: ...
 
 
 def wilson_interval(share: float, count: int) -> tuple[float, float]:
@@ -47,4 +56,16 @@ def verdict_shares(trials: Sequence[Judged]) -> dict[str, Any]:
         "suspect": suspect,
         "suspect_interval": wilson_interval(suspect, scenes),
         "inconclusive": fmean(trial.verdict == Verdict.INCONCLUSIVE for trial in trials),
+    }
+
+
+def false_alarms(trials: Sequence[Timed]) -> dict[str, Any]:
+    alarms = sum(trial.findings for trial in trials)
+    hours = max(sum(trial.seconds for trial in trials), 1e-3) / 3600
+    # The exact Poisson interval.
+    low, high = stats.gamma.ppf(0.025, alarms) if alarms else 0, stats.gamma.ppf(0.975, alarms + 1)
+    return verdict_shares(trials) | {
+        "hours": hours,
+        "alarms_per_hour": alarms / hours,
+        "alarms_per_hour_interval": (float(low / hours), float(high / hours)),
     }

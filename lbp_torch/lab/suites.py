@@ -1,5 +1,6 @@
 """The lab's folders: which detectors each measures, on what. Imports nothing heavy."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +20,9 @@ class Suite:
     needs_forgeries: bool = False
     """If not, it runs on a folder of untouched video too."""
 
+    def has_material(self, folder: Path) -> bool:
+        return any(any(folder.glob(glob)) for glob in self.material)
+
 
 SUITES = (
     Suite(
@@ -27,6 +31,14 @@ SUITES = (
         key="methods",
         material=("removed/",),
         outputs=("clips.jsonl", "roc.png", "bitrate.png"),
+    ),
+    Suite(
+        folder="cover_ups",
+        detectors=("removal", "clone"),
+        key="cover_ups",
+        material=("covered/",),
+        outputs=("cover-ups.jsonl",),
+        needs_forgeries=True,
     ),
     Suite(
         folder="copies",
@@ -47,6 +59,16 @@ SUITES = (
 
 
 def detectors_for(folder: Path) -> list[str]:
-    found = [s for s in SUITES if any(any(folder.glob(glob)) for glob in s.material)]
+    found = [s for s in SUITES if s.has_material(folder)]
     suites = found or [suite for suite in SUITES if not suite.needs_forgeries]
-    return [name for suite in suites for name in suite.detectors]
+    return list(dict.fromkeys(name for suite in suites for name in suite.detectors))
+
+
+def suites_for(folder: Path, detectors: Sequence[str]) -> list[Suite]:
+    """Each detector is measured wherever the folder has forgeries for it, or else in its first."""
+    chosen = set()
+    for name in detectors:
+        own = [suite for suite in SUITES if name in suite.detectors]
+        plain = sorted(own, key=lambda suite: suite.needs_forgeries)[:1]
+        chosen |= set([suite for suite in own if suite.has_material(folder)] or plain)
+    return [suite for suite in SUITES if suite in chosen]

@@ -1,6 +1,6 @@
 """Whole clips in memory, as ``(T, H, W, 3)`` uint8 RGB arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
@@ -32,9 +32,24 @@ class Encoding:
         if (self.crf is None) == (self.kilobits is None):
             raise ValueError(f"give a CRF or a bitrate, got {self.crf} and {self.kilobits}")
 
+    @classmethod
+    def of(cls, codec: str, *, crf: int | None = None, kilobits: int | None = None) -> "Encoding":
+        """``codec`` is one of ``choices.CODEC_NAMES``."""
+        if codec == "hevc":
+            quiet = "log-level=none:pools=none:frame-threads=1"
+            options = {"preset": "superfast", "x265-params": quiet}
+            return cls(crf=crf, kilobits=kilobits, codec="libx265", options=options)
+        if codec == "mpeg4":
+            # It has no CRF, so it gets the quantiser with about the same step: 3 for CRF 23.
+            fixed = str(min(max(round(3 * 2 ** (((crf or 0) - 23) / 6)), 2), 31))
+            options = {} if crf is None else {"qmin": fixed, "qmax": fixed}
+            return cls(crf=crf, kilobits=kilobits, codec=codec, options=options)
+        return cls(crf=crf, kilobits=kilobits)
+
     @property
     def label(self) -> str:
-        return f"crf{self.crf}" if self.kilobits is None else f"{self.kilobits}k"
+        codec = {"libx265": "hevc-", "mpeg4": "mpeg4-"}.get(self.codec, "")
+        return codec + (f"crf{self.crf}" if self.kilobits is None else f"{self.kilobits}k")
 
 
 def read_clip(
@@ -54,14 +69,29 @@ def read_clip(
         rgb = colour_of(picture, geometry, reader.stream.crop).contiguous().numpy()
         frames.append(resize(rgb, (width // 2 * 2, height // 2 * 2)))
         seconds.append(frame.seconds)
+    return np.array(frames, np.uint8), rate_of(seconds)
+
+
+def rate_of(seconds: Sequence[float]) -> Fraction:
     span = seconds[-1] - seconds[0] if seconds else 0
     rate = Fraction((len(seconds) - 1) / span).limit_denominator(1001) if span else Fraction(25)
-    return np.array(frames, np.uint8), min(max(rate, Fraction(1)), Fraction(240))
+    return min(max(rate, Fraction(1)), Fraction(240))
 
 
 def write_clip(
     path: Path,
     frames: np.ndarray,
+    encoding: Encoding,
+    rate: Fraction,
+    ticks: Sequence[int] | None = None,
+) -> None:
+    pictures = (av.VideoFrame.from_ndarray(np.ascontiguousarray(frame)) for frame in frames)
+    write_pictures(path, pictures, encoding, rate, ticks)
+
+
+def write_pictures(
+    path: Path,
+    pictures: Iterable[av.VideoFrame],
     encoding: Encoding,
     rate: Fraction,
     ticks: Sequence[int] | None = None,
@@ -74,14 +104,14 @@ def write_clip(
     with path.open("wb") as file, av.open(file, "w") as container:
         stream = container.add_stream(encoding.codec, rate, options)
         assert isinstance(stream, VideoStream)
-        stream.height, stream.width = frames.shape[1:3]
         stream.pix_fmt = "yuvj420p" if encoding.codec == "mjpeg" else "yuv420p"
         stream.codec_context.thread_count = 1  # the same bytes on any number of cores
         if encoding.kilobits is not None:
             stream.bit_rate = 1000 * encoding.kilobits
-        for frame, tick in zip(frames, ticks or range(len(frames)), strict=True):
-            picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(frame))
-            picture.pts, picture.time_base = tick, 1 / rate
+        for index, picture in enumerate(pictures):
+            if not index:
+                stream.width, stream.height = picture.width, picture.height
+            picture.pts, picture.time_base = ticks[index] if ticks else index, 1 / rate
             container.mux(stream.encode(picture))
         container.mux(stream.encode())
 

@@ -52,7 +52,8 @@ class Examiner:
         return Examined(result, any(part.needs_cpu for part in parts), parts[0].decoder)
 
     def _stream(self, source: Source, scope: Scope, progress: Progress) -> Examined:
-        scope = replace(scope, start_frame=source.span.start)
+        start, stop = source.span.start, source.span.stop or source.frame_count
+        scope = replace(scope, start_frame=start, frame_count=min(stop, source.frame_count) - start)
         features = self.detectors.features_for(source.media)
         mergers = {name: feature.merger(scope) for name, feature in features.items()}
         surveyor = Surveyor(
@@ -60,7 +61,7 @@ class Examiner:
             scope=scope,
             device=self.detectors.device,
             batch_size=self.batch_size,
-            watch=partial(_watch, source, scope, progress),
+            watch=partial(_watch, scope, progress),
         )
         log, *later = (
             surveyor.survey(source, span, lambda name, evidence: mergers[name].add(evidence))
@@ -85,7 +86,7 @@ def unexamined(error: MediaError, log: ReadLog) -> Examined:
     return Examined(result, needs_cpu=False, decoder=log.decoder)
 
 
-def _watch(source: Source, scope: Scope, progress: Progress, frame: Frame) -> None:
+def _watch(scope: Scope, progress: Progress, frame: Frame) -> None:
     if not (done := frame.number - scope.start_frame):
         check_fits(scope, frame.geometry)
-    progress(done / max((source.span.stop or source.frame_count) - scope.start_frame, done, 1))
+    progress(done / max(scope.frame_count, done, 1))

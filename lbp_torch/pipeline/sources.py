@@ -38,6 +38,20 @@ class Source:
             return self.read(span).frames()
         return PyAVReader(self.stream.path, self.stream, span, side_data=True).frames()
 
+    def chosen_frames(self, numbers: Sequence[int]) -> Iterator[Frame]:
+        runs: list[list[int]] = []
+        for number in numbers:
+            restart = self.stream.key_frame_before(number) if self.stream else number
+            if not runs or restart > runs[-1][-1] + 1:
+                runs.append([])
+            runs[-1].append(number)
+        for run in runs:
+            span, wanted = Span(run[0], run[-1] + 1), set(run)
+            reader = (
+                PyAVReader(self.stream.path, self.stream, span) if self.stream else self.read(span)
+            )
+            yield from (frame for frame in reader.frames() if frame.number in wanted)
+
     def sound(self, stretches: Sequence[tuple[float, float]]) -> list[Tensor] | None:
         if self.stream is None:
             return None

@@ -1,6 +1,7 @@
 """What the report says in plain words, beyond each detector's own."""
 
 from lbp_torch.core.results import Provenance
+from lbp_torch.core.version import __version__
 from lbp_torch.detectors.spec import DetectorSpec
 
 GROUPS = {
@@ -30,4 +31,8 @@ def error_rates(spec: DetectorSpec, provenance: Provenance) -> str:
     sentences = [text, rates.caveat]
     if (sensitivity := settings["sensitivity"]) != "normal":
         sentences.append(f"These figures are for normal sensitivity; this scan used {sensitivity}.")
+    if provenance["version"] != __version__:
+        sentences.append(
+            f"They are for version {__version__}; this scan used {provenance['version']}."
+        )
     return " ".join(filter(None, sentences))

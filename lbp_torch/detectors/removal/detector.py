@@ -5,7 +5,9 @@ import torch
 from lbp_torch.core.settings import Settings
 from lbp_torch.detectors.model_paths import model_folder
 from lbp_torch.detectors.protocol import Report, SecondLook
-from lbp_torch.detectors.removal.calibrated import CalibratedFeature
+from lbp_torch.detectors.removal.calibrated import CalibratedFeature, Surveyed
+from lbp_torch.detectors.removal.cover_ups.model import load_cover_up_model
+from lbp_torch.detectors.removal.decision import decide
 from lbp_torch.detectors.removal.model import load_model
 from lbp_torch.detectors.removal.paper import PaperFeature
 from lbp_torch.detectors.removal.spec import PaperSettings
@@ -15,9 +17,9 @@ def coherence_feature(settings: Settings, device: torch.device) -> CalibratedFea
     if settings.method == "paper":
         return PaperFeature(settings.option(PaperSettings))
     model = load_model(model_folder(settings.model, "removal"), device)
-    return CalibratedFeature(model, settings.sensitivity)
+    return CalibratedFeature(model, load_cover_up_model(settings.model), settings.sensitivity)
 
 
-def conclude(report: Report, look: SecondLook) -> Report:
-    """Both methods decide from the survey alone."""
-    return report
+def conclude(summary: Surveyed | Report, look: SecondLook) -> Report:
+    """The paper's rule decides from the survey alone."""
+    return decide(summary, look) if isinstance(summary, Surveyed) else summary

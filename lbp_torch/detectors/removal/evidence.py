@@ -7,15 +7,6 @@ from torch import Tensor
 
 from lbp_torch.detectors.removal.statistics import FRAME_STATISTICS, Statistics
 
-REASONS = {
-    "compression": (
-        "much of it barely changes between frames, as when the encoder has removed the camera's "
-        "noise, so a paste would look the same"
-    ),
-    "motion": "much of it moves too fast or too unevenly for frames to be compared",
-    "ignored": "the ignore mask covers much of it",
-    "unexamined": "much of it is damaged, too small, or in shots with too few distinct frames",
-}
 _MIN_CHANGING_SHARE = 1 / 8
 # As stored: fine detail that is mostly new, and over 2 grey levels that motion does not explain,
 # in a block that moves over a pixel. Without the last, sensor noise would qualify.
@@ -31,7 +22,7 @@ def lacking_evidence(statistics: Statistics) -> dict[str, Tensor]:
     changing = (255 - _named(statistics, "equal_pixels")).int().square_().sum(0)
     quiet = changing < math.ceil(_MIN_CHANGING_SHARE * count * 255**2)
     lost = torch.stack([_named(statistics, name) > least for name, least in _LOST.items()]).all(0)
-    return {"compression": quiet, "motion": (2 * lost.sum(0) > count) & ~quiet}
+    return {"flat": quiet, "motion": (2 * lost.sum(0) > count) & ~quiet}
 
 
 def coherence(statistics: Statistics) -> Tensor:

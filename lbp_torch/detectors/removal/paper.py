@@ -169,6 +169,7 @@ def _findings(
                 f"paste does, and {size - alike} lose it, as a synthesised fill does. Compression, "
                 "noise and motion often do the same."
             ),
+            cues=("coherence",),
         )
 
     return [finding(bit) for bit in np.unique(bits[1:]).tolist()]

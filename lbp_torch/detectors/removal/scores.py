@@ -1,4 +1,4 @@
-"""The default removal detector's survey: log-odds for each block of each window."""
+"""The survey for fills: the networks' log-odds for each block of each window."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from lbp_torch import ops
 from lbp_torch.detectors.masks import region_cells, touched_cells
 from lbp_torch.detectors.protocol import Scope
 from lbp_torch.detectors.removal.evidence import coherence, lacking_evidence, picture_area
@@ -15,6 +16,7 @@ from lbp_torch.detectors.removal.windows import FrameSpan, Window, WindowCutter
 from lbp_torch.media.frames import FrameBatch
 from lbp_torch.media.geometry import Geometry
 
+_MOTION_STEP_FRAMES = 8
 FLOOR = -6.0
 """Log-odds below this all mean "no", and must not outvote a neighbour's "yes"."""
 
@@ -36,17 +38,20 @@ class WindowScores:
 
 
 class ScoreSurvey:
-    def __init__(self, model: RemovalModel, scope: Scope) -> None:
+    """The networks are costly. Where a still camera's blocks have a history, they are spared."""
+
+    def __init__(self, model: RemovalModel, scope: Scope, *, still_too: bool) -> None:
         self._model, self._scope, self._cutter = model, scope, WindowCutter()
+        self._is_wanted = lambda window: still_too or _camera_moves(window)
 
     def prime(self, batch: FrameBatch) -> None:
         self._cutter.prime(batch)
 
     def update(self, batch: FrameBatch) -> Iterator[WindowScores]:
-        return map(self._score, self._cutter.update(batch))
+        return map(self._score, filter(self._is_wanted, self._cutter.update(batch)))
 
     def finish(self) -> Iterator[WindowScores]:
-        return map(self._score, self._cutter.finish())
+        return map(self._score, filter(self._is_wanted, self._cutter.finish()))
 
     def _score(self, window: Window) -> WindowScores:
         statistics, scope = measure(window.luma), self._scope
@@ -72,3 +77,7 @@ class ScoreSurvey:
             coherence=coherence(statistics)[window.overlap :].cpu(),
             lacking=shares if area.any() else {"unexamined": 1.0},
         )
+
+
+def _camera_moves(window: Window) -> bool:
+    return bool(ops.camera_motion(window.luma[::_MOTION_STEP_FRAMES]).any(1).sum() > 1)

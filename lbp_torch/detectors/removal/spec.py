@@ -54,10 +54,12 @@ SPECS = [
         options=OptionGroup(keyword="paper", title="--method paper", kind=PaperSettings),
         check=_check,
         model_methods=("calibrated",),
+        other_models=("cover-ups",),
         title="Possible removed object",
         innocent_causes=(
-            "Screens, billboards, reflections, water, overlays, blur added for privacy, a camera's "
-            "noise reduction, and an encoder that treats one area differently from the rest."
+            "Screens, billboards, lamps, captions and other overlays, reflections, water, blur "
+            "added for privacy, a recording that skips, a camera's noise reduction, and an encoder "
+            "that treats one area differently from the rest."
         ),
         map=MapWording(
             name="Coherence map",
@@ -68,6 +70,16 @@ SPECS = [
             ),
             scale=("All new", "Unchanged"),
         ),
+        cue_maps={
+            "history": MapWording(
+                name="Departure map",
+                caption=(
+                    "How abruptly each block changes at the finding's start and end, and how much "
+                    "of its usual detail or noise it lacks in between."
+                ),
+                scale=("As usual", "Far from usual"),
+            )
+        },
         error_rates={
             "calibrated": ErrorRates(
                 false_alarms="0 of 94 clips (95% interval: up to 4%)",

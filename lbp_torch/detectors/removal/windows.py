@@ -17,7 +17,7 @@ WINDOW_FRAMES = 48
 # Inpainters work at about this size, and finer detail seldom outlives the encoder.
 _MAX_PIXELS_UNREDUCED = 620_000
 _MAX_PIXELS_REDUCED = 300_000
-_MIN_SIDE = 32
+MIN_SIDE = 32
 
 
 def reduction_for(width: int, height: int) -> int:
@@ -25,6 +25,11 @@ def reduction_for(width: int, height: int) -> int:
     if width * height <= _MAX_PIXELS_UNREDUCED:
         return 1
     return math.ceil(math.sqrt(width * height / _MAX_PIXELS_REDUCED))
+
+
+def reduced(luma: Tensor, factor: int | None = None) -> Tensor:
+    factor = factor or reduction_for(luma.shape[2], luma.shape[1])
+    return cell_means(luma, cell_size=factor) if factor > 1 else luma
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,19 +75,18 @@ class WindowCutter:
         if not batch.continues:
             yield from self.finish()
         self._geometry = batch.geometry
-        factor = self._reduction
-        reduced = cell_means(batch.luma, cell_size=factor) if factor > 1 else batch.luma
-        if min(reduced.shape[1:]) < _MIN_SIDE:
+        small = reduced(batch.luma)
+        if min(small.shape[1:]) < MIN_SIDE:
             return
-        last = self._pictures[-1] if self._pictures else reduced[0]
-        before = torch.cat([last[None], reduced[:-1]])
-        changes = (before ^ reduced).amax((1, 2)).tolist()
+        last = self._pictures[-1] if self._pictures else small[0]
+        before = torch.cat([last[None], small[:-1]])
+        changes = (before ^ small).amax((1, 2)).tolist()
         if self._primed and self._pictures and not changes[0]:
             # A picture that is held across the boundary needs a span of its own on this side.
             del self._pictures[-1], self._spans[-1]
             self._done, changes[0] = len(self._pictures), 1
         self._primed = False
-        for index, (picture, seconds) in enumerate(zip(reduced, batch.seconds, strict=True)):
+        for index, (picture, seconds) in enumerate(zip(small, batch.seconds, strict=True)):
             frame = first_frame = batch.start_frame + index
             first_seconds = seconds
             if self._pictures and not changes[index]:

@@ -49,7 +49,7 @@ def fit(
         fast, slow, truth = (
             torch.from_numpy(np.array(part)).to(device) for part in zip(*crops, strict=True)
         )
-        with torch.autocast(device.type, torch.bfloat16, enabled=_has_fast_bfloat16(device)):
+        with torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device)):
             logits = network(fast, slow)
         network.zero_grad()
         _loss(logits, truth / BLOCK_SIZE**2, floor).backward()
@@ -94,7 +94,7 @@ def _crop(example: Example, steps: int, rng: np.random.Generator) -> list[np.nda
     return [view.swapaxes(1, 2) if turned < 0 else view for view in views]
 
 
-def _has_fast_bfloat16(device: torch.device) -> bool:
+def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())

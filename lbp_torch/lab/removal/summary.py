@@ -5,12 +5,11 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
-from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 from lbp_torch.lab.choices import FILL_NAMES
 from lbp_torch.lab.dataset import PROPAGATION_TOOLS
-from lbp_torch.lab.metrics import grouped, verdict_shares
+from lbp_torch.lab.metrics import false_alarms, grouped, verdict_shares
 from lbp_torch.lab.removal.trials import Trial
 
 FAMILIES = {"frozen": "TCP", "nearest": "TCP", "exemplar": "ETS"}
@@ -27,7 +26,7 @@ def summarise(trials: Sequence[Trial]) -> dict[str, Any]:
         auc = float(roc_auc_score(labels, [trial.score for trial in trials]))
     return {
         "auc": auc,
-        "untouched": {name: _false_alarms(group) for name, group in grouped(untouched, _common)},
+        "untouched": {name: false_alarms(group) for name, group in grouped(untouched, _common)},
         "forged": {name: _detections(group) for name, group in grouped(forged, _forged_groups)},
     }
 
@@ -55,18 +54,6 @@ def _forged_groups(trial: Trial) -> Iterator[str]:
     if trial.tool not in FILL_NAMES:
         kind = "propagation" if trial.tool in PROPAGATION_TOOLS else "other"
         yield f"outside tools: {kind}"
-
-
-def _false_alarms(trials: Sequence[Trial]) -> dict[str, Any]:
-    alarms = sum(trial.findings for trial in trials)
-    hours = max(sum(trial.seconds for trial in trials), 1e-3) / 3600
-    # The exact Poisson interval.
-    low, high = stats.gamma.ppf(0.025, alarms) if alarms else 0, stats.gamma.ppf(0.975, alarms + 1)
-    return verdict_shares(trials) | {
-        "hours": hours,
-        "alarms_per_hour": alarms / hours,
-        "alarms_per_hour_interval": (float(low / hours), float(high / hours)),
-    }
 
 
 def _detections(trials: Sequence[Trial]) -> dict[str, Any]:

@@ -51,7 +51,7 @@ def run_trials(
     analyzer = shared_analyzer(settings, device)
     ((name, whole),) = analyzer.detectors.features.items()
     assert isinstance(whole, CalibratedFeature)
-    blind = replace(whole, model=whole.model.blind_to(clip.scene))
+    blind = whole.blind_to(clip.scene)
     features: dict[str, Feature[Any, Any]] = {
         "calibrated": blind,
         "paper": PaperFeature(PaperSettings()),
@@ -80,7 +80,7 @@ def run_trials(
             method=method,
             clip=clip.name,
             scene=clip.scene,
-            cross_validated=blind.model is not whole.model,
+            cross_validated=blind is not whole,
             tool=clip.tool,
             camera=camera,
             quality=clip.details.get("quality"),

@@ -11,11 +11,16 @@ from PIL import Image
 import lbp_torch
 from lbp_torch import SettingsError
 from lbp_torch.detectors.model_paths import model_folder
+from lbp_torch.detectors.protocol import Scope
 from lbp_torch.detectors.removal.calibration import threshold
+from lbp_torch.detectors.removal.cover_ups import search
 from lbp_torch.detectors.removal.model import load_model
+from lbp_torch.detectors.removal.scores import ScoreSurvey
 from lbp_torch.detectors.tail import Tail
 from lbp_torch.lab.removal import conditions
 from lbp_torch.lab.tail import fit_tail
+from lbp_torch.media.array_reader import ArrayReader
+from lbp_torch.media.frames import batches
 
 SHIPPED = model_folder(None, "removal")
 
@@ -113,11 +118,12 @@ def test_clean_noisy_video_is_judged(untouched):
     assert result.verdict == "no_evidence" and result.detectors["removal"].coverage > 0.9
 
 
-def test_compression_that_leaves_no_noise_is_inconclusive(tmp_path):
-    frames = filmed(60, noise=0.5)
-    frames[:, :8, :8] = np.arange(60)[:, None, None] * 4  # so that no frame is an exact repeat
-    result = analyze(write_video(tmp_path / "crushed.mp4", frames, crf="30"))
-    assert result.verdict == "inconclusive" and "encoder" in result.reasons[0]
+def test_a_picture_with_neither_detail_nor_noise_is_inconclusive():
+    frames = np.broadcast_to(np.linspace(20, 40, 160).astype("u1"), (60, 120, 160)).copy()
+    frames[:, :, :16] = filmed(60)[:, :120, :16]
+    frames[:, :16] = filmed(60)[:, :16, :160]
+    result = analyze(frames)
+    assert result.verdict == "inconclusive" and "neither detail nor noise" in result.reasons[0]
 
 
 def test_motion_that_cannot_be_followed_is_inconclusive():
@@ -140,18 +146,34 @@ def test_ignore_mask(forged, tmp_path):
     assert result.detectors["removal"].coverage < 1 - patch_mask().float().mean()
 
 
-@pytest.mark.parametrize("windows", [1, 30, 2000])
+@pytest.mark.parametrize("windows", [1, 12])
 @pytest.mark.parametrize(("sensitivity", "aim"), [("normal", 0.01), ("high", 0.05)])
-def test_length_does_not_raise_the_chance_of_an_alarm(windows, sensitivity, aim):
+def test_a_clips_length_does_not_raise_the_chance_of_an_alarm(windows, sensitivity, aim):
     rng = np.random.default_rng(0)
     tail = fit_tail(rng.exponential(0.8, 50_000))
     strongest = rng.exponential(0.8, (4000, windows)).max(1)
     assert (strongest > threshold(tail, windows, sensitivity)).mean() == pytest.approx(aim, rel=0.5)
 
 
-def test_the_same_evidence_counts_for_less_in_a_longer_video(forged):
-    short = forged[32:80]
-    assert analyze(np.concatenate([short, filmed(144, seed=1)])).score < analyze(short).score
+def test_every_recording_has_one_threshold_which_gives_an_alarm_in_ten_hours():
+    rng, windows_per_hour = np.random.default_rng(0), 3600 * 30 // 48
+    tail = fit_tail(rng.exponential(0.8, 50_000))
+    (level,) = {threshold(tail, windows, "normal") for windows in (13, 40, 50_000)}
+    alarms = (rng.exponential(0.8, 1000 * windows_per_hour) > level).sum()
+    assert alarms == pytest.approx(100, rel=0.4)
+
+
+@pytest.mark.parametrize(("shake", "sees_it"), [(0, False), (2, True)])
+def test_in_a_recording_the_networks_see_only_a_moving_camera(shake, sees_it):
+    survey = ScoreSurvey(load_model(None, torch.device("cpu")), Scope(), still_too=False)
+    reader = ArrayReader(filmed(48, shake=shake)[:, :128, :128], frames_per_second=25)
+    (batch,) = batches(reader.frames(), device=torch.device("cpu"))
+    assert bool([*survey.update(batch), *survey.finish()]) == sees_it
+
+
+@pytest.fixture
+def networks_alone(monkeypatch):
+    monkeypatch.setattr(search, "MIN_LIKELY", np.inf)
 
 
 def model_under_which(frames, chance, folder):
@@ -165,7 +187,7 @@ def model_under_which(frames, chance, folder):
     return path.parent
 
 
-def test_model_and_sensitivity_move_the_threshold(forged, tmp_path):
+def test_model_and_sensitivity_move_the_threshold(forged, tmp_path, networks_alone):
     frames = forged[32:80]
     model = model_under_which(frames, 1 / 300, tmp_path)
     normal, low = (analyze(frames, model=model, sensitivity=s) for s in ("normal", "low"))
@@ -173,10 +195,10 @@ def test_model_and_sensitivity_move_the_threshold(forged, tmp_path):
     assert normal.provenance["models"] != analyze(frames).provenance["models"]
 
 
-def test_evidence_too_weak_for_a_long_file_neither_accuses_nor_clears(forged, tmp_path):
+def test_a_fill_too_weak_for_the_files_length_is_a_note(forged, tmp_path, networks_alone):
     model = model_under_which(forged[32:80], 1 / 200, tmp_path)
     result = analyze(np.concatenate([forged[32:80], filmed(144, seed=1)]), model=model)
-    assert (result.verdict, result.findings) == ("inconclusive", [])
+    assert (result.verdict, result.findings) == ("no_evidence", [])
     assert [(note.kind, note.start_frame) for note in result.notes] == [("weak_region", 0)]
 
 
@@ -199,7 +221,7 @@ def test_the_shipped_model_is_small_and_its_scenes_are_disjoint():
     model = load_model(None, torch.device("cpu"))
     scenes = [*model.test_scenes, *(scene for fold in model.folds for scene in fold.scenes)]
     assert len(scenes) == len(set(scenes))
-    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 5_000_000
+    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 8_000_000
     assert model.blind_to(model.test_scenes[0]) is model
     assert model.blind_to(model.folds[1].scenes[0]).networks == [model.networks[1]]
 

@@ -1,0 +1,40 @@
+"""A shot is searched in overlapping chapters, so that memory does not grow with its length."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+
+from lbp_torch.detectors.masks import region_cells, touched_cells
+from lbp_torch.detectors.protocol import Scope
+from lbp_torch.detectors.removal.cover_ups.anomalies import Anomalies, measure
+from lbp_torch.detectors.removal.cover_ups.history import Shot
+
+OWN_FRAMES, CONTEXT_FRAMES = 768, 256
+
+
+def chapters(shot: Shot, ignored: np.ndarray) -> Iterator[tuple[Anomalies, range]]:
+    """Yield each with its own frames, counted from its start. The rest is context."""
+    count = max(1, round(shot.frames / OWN_FRAMES))
+    for number in range(count):
+        start, stop = (shot.frames * part // count for part in (number, number + 1))
+        first = max(start - CONTEXT_FRAMES, 0)
+        seen = measure(shot, first, min(stop + CONTEXT_FRAMES, shot.frames), ignored)
+        yield seen, range(start - first, stop - first)
+
+
+def scoped(scope: Scope, shot: Shot, cell_size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the cells that are ignored, and those that are to be judged."""
+    geometry = shot.geometry
+    grid = geometry, torch.zeros(1, 2, dtype=torch.int64, device="cpu"), cell_size
+    ignored = np.zeros(
+        (geometry.stored_height // cell_size, geometry.stored_width // cell_size), bool
+    )
+    if scope.ignore is not None:
+        ignored = touched_cells(scope.ignore, *grid)[0].numpy()
+    wanted = (
+        ~np.zeros_like(ignored)
+        if scope.region is None
+        else region_cells(scope.region, *grid)[0].numpy()
+    )
+    return ignored, wanted

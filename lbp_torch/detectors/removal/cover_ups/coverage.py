@@ -1,0 +1,41 @@
+"""Where a block's history could not show a cover-up even if there were one."""
+
+import numpy as np
+from scipy import ndimage
+
+from lbp_torch.detectors.removal.cover_ups.anomalies import BIN_FRAMES, Anomalies, quantile
+from lbp_torch.detectors.removal.cover_ups.traces import GREY_LEVELS, Trace
+
+# In grey levels a pixel.
+_MIN_DETAIL, _MIN_DRIFT, _MIN_BUSIEST_DRIFT = 1.0, 0.4, 0.1
+_MAX_FROZEN_BINS = 32
+# Under a camera that moves by about a pixel, most blocks drift by this share of their detail.
+_MAX_DRIFT_OVER_DETAIL = 0.9
+
+
+def lacking_frames(
+    seen: Anomalies, own: range, ignored: np.ndarray, wanted: np.ndarray
+) -> dict[str, float]:
+    """Return the frames' worth of picture that was judged, and by cause what was not."""
+    sampled = seen.values[own.start : own.stop : BIN_FRAMES]
+    detail, drift = (GREY_LEVELS[sampled[:, trace]] for trace in (Trace.DETAIL, Trace.DRIFT))
+    flat = (detail < _MIN_DETAIL) & (drift < _MIN_DRIFT)
+    bars = flat.all((0, 1)) | flat.all((0, 2))[:, None]
+    if (wanted & ~bars).any():
+        wanted = wanted & ~bars
+    if not wanted.any():
+        return {}
+    frozen = ndimage.maximum_filter1d(drift.max((1, 2)), _MAX_FROZEN_BINS) < _MIN_BUSIEST_DRIFT
+    moving = (
+        quantile((drift / (detail + 1))[:, ~bars | bars.all()], 0.5, 1) > _MAX_DRIFT_OVER_DETAIL
+    )
+    causes = {
+        "ignored": ignored,
+        "flat": flat | frozen[:, None, None],
+        "camera": moving[:, None, None],
+    }
+    left, shares = np.broadcast_to(wanted, flat.shape), {}
+    for cause, blocks in causes.items():
+        shares[cause], left = np.count_nonzero(left & blocks), left & ~blocks
+    shares["judged"] = np.count_nonzero(left)
+    return {cause: len(own) * count / sum(shares.values()) for cause, count in shares.items()}

@@ -1,0 +1,141 @@
+"""From a recording's history to weighed candidates: name them, shortlist them, and look again."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from lbp_torch.core.results import Box, Note
+from lbp_torch.detectors.protocol import Scope, SecondLook
+from lbp_torch.detectors.removal.cover_ups.anomalies import Anomalies
+from lbp_torch.detectors.removal.cover_ups.block_cues import Cues, block_cues
+from lbp_torch.detectors.removal.cover_ups.candidates import candidates
+from lbp_torch.detectors.removal.cover_ups.chapters import chapters, scoped
+from lbp_torch.detectors.removal.cover_ups.closeup import Request, look_at
+from lbp_torch.detectors.removal.cover_ups.coverage import lacking_frames
+from lbp_torch.detectors.removal.cover_ups.extent import extended
+from lbp_torch.detectors.removal.cover_ups.fixed_regions import fixed_region
+from lbp_torch.detectors.removal.cover_ups.history import Shot
+from lbp_torch.detectors.removal.cover_ups.model import CoverUpModel
+from lbp_torch.detectors.removal.cover_ups.outline import Outline, outline
+from lbp_torch.detectors.removal.cover_ups.pixel_cues import pixel_cues
+from lbp_torch.detectors.removal.cover_ups.portrait import portrait
+from lbp_torch.detectors.removal.cover_ups.shortlist import extent_score, shortlist
+from lbp_torch.detectors.removal.cover_ups.tubes import Tube
+
+MIN_LIKELY, MAX_EVENTS_PER_CHAPTER = -0.7, 6
+_MAX_IGNORED_SHARE = 0.3
+_MAX_EVENTS = 2000  # of a shot: the likeliest
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """One guess at an event's extent, in the shot's frames and blocks."""
+
+    request: Request
+    cues: Cues
+    likely: float
+    fitting: float
+    departure: np.ndarray
+    """``(rows, columns)`` from 0 to 1, for the report."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    shot: Shot
+    strength: float
+    tube: Tube
+    """In the shot's frames and blocks."""
+    outline: Outline
+    cues: Cues
+    fills: np.ndarray
+    departure: np.ndarray
+
+    @property
+    def box(self) -> Box:
+        bounds = Tube(0, 1, self.outline.path).bounds
+        return self.shot.displayed(bounds, self.shot.reduction)
+
+
+@dataclass(kw_only=True)
+class Search:
+    model: CoverUpModel
+    scope: Scope
+    look: SecondLook
+    threshold: float
+    frames: Counter[str] = field(default_factory=Counter)
+    """Frames' worth of picture, by what became of it."""
+    notes: list[Note] = field(default_factory=list)
+
+    def events(self, shot: Shot) -> Iterator[Event]:
+        ignored, wanted = (
+            _on_grid(cells, shot) for cells in scoped(self.scope, shot, shot.cell_size)
+        )
+        self.notes += filter(None, [fixed_region(self.look, shot, ignored | ~wanted)])
+        groups: list[list[Reading]] = []
+        for seen, own in chapters(shot, ignored):
+            self.frames.update(lacking_frames(seen, own, ignored, wanted))
+            tubes = [
+                tube
+                for tube in candidates(seen, own)
+                if tube.bounds.of(ignored).mean() < _MAX_IGNORED_SHARE
+            ]
+            groups += self._shortlisted(seen, tubes)
+            groups = sorted(groups, key=lambda group: -group[0].likely)[:_MAX_EVENTS]
+
+        readings = {reading.request: reading for group in groups for reading in group}
+        weighed: dict[Request, Event] = {}
+        for request, closeup in look_at(self.look, shot, list(readings)):
+            cues = readings[request].cues | pixel_cues(closeup)
+            strength, fills = self.model.weigh(cues, portrait(closeup))
+            weighed[request] = Event(
+                shot=shot,
+                strength=strength,
+                tube=request.tube,
+                outline=outline(closeup, cues),
+                cues=cues,
+                fills=fills,
+                departure=readings[request].departure,
+            )
+        for group in groups:
+            if seen_again := [reading for reading in group if reading.request in weighed]:
+                yield self._best(seen_again, weighed)
+
+    def _shortlisted(self, seen: Anomalies, tubes: list[Tube]) -> list[list[Reading]]:
+        cues = [block_cues(seen, tube) for tube in tubes]
+        likely, fitting = self.model.screen(cues)
+        return [
+            [
+                Reading(
+                    request=Request.of(seen, tubes[index]),
+                    cues=cues[index],
+                    likely=float(likely[index]),
+                    fitting=float(fitting[index]),
+                    departure=seen.departure(tubes[index].start, tubes[index].stop),
+                )
+                for index in group
+            ]
+            for group in shortlist(
+                tubes, likely, fitting, least=MIN_LIKELY, most=MAX_EVENTS_PER_CHAPTER
+            )
+        ]
+
+    def _best(self, group: list[Reading], weighed: dict[Request, Event]) -> Event:
+        """The strength of the strongest reading, and the extent of the one that fits best."""
+        strength = max(weighed[reading.request].strength for reading in group)
+        request = max(
+            group,
+            key=lambda own: extent_score(weighed[own.request].strength - strength + 2, own.fitting),
+        ).request
+        event = replace(weighed[request], strength=strength)
+        if strength <= self.threshold:
+            return event
+        abrupt = event.outline.abrupt_onset, event.outline.abrupt_offset
+        seen = request.onset, request.offset
+        return replace(event, tube=extended(event.shot, event.tube, abrupt, seen))
+
+
+def _on_grid(cells: np.ndarray, shot: Shot) -> np.ndarray:
+    rows, columns = shot.grid
+    return cells[:rows, :columns]

@@ -1,0 +1,1 @@
+"""Forge, train on and measure cover-ups in whole recordings."""

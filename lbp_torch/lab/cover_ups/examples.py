@@ -1,0 +1,83 @@
+"""A training recording's candidates, with their cues and labels."""
+
+from dataclasses import dataclass, replace
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from lbp_torch.detectors.removal.cover_ups.block_cues import Cues, block_cues
+from lbp_torch.detectors.removal.cover_ups.candidates import candidates
+from lbp_torch.detectors.removal.cover_ups.chapters import chapters
+from lbp_torch.detectors.removal.cover_ups.closeup import Request, look_at
+from lbp_torch.detectors.removal.cover_ups.history import History, Shot
+from lbp_torch.detectors.removal.cover_ups.pixel_cues import pixel_cues
+from lbp_torch.detectors.removal.cover_ups.portrait import portrait
+from lbp_torch.detectors.removal.cover_ups.traces import TraceSurvey
+from lbp_torch.detectors.removal.cover_ups.tubes import Tube
+from lbp_torch.lab.cover_ups.corpus import Recording
+from lbp_torch.lab.cover_ups.edits import Truth
+from lbp_torch.lab.cover_ups.labels import Label, label_of
+from lbp_torch.media.frames import batches
+from lbp_torch.media.pyav_reader import PyAVReader
+from lbp_torch.pipeline.options import make_settings
+from lbp_torch.pipeline.shots import ShotSplitter
+from lbp_torch.pipeline.sources import index_file
+
+
+@dataclass(kw_only=True)
+class Example:
+    recording: Recording
+    shot: Shot
+    """Without its traces."""
+    request: Request
+    label: Label
+    edit: Truth | None
+    cues: Cues
+    portrait: np.ndarray | None = None
+    likely: float = 0.0
+    event: int = 0
+    """Its group in the shot's shortlist."""
+
+
+def surveyed(work: Path, recording: Recording) -> list[Example]:
+    survey, splitter, history = TraceSurvey(), ShotSplitter(), History()
+    for batch in batches(PyAVReader(work / recording.file).frames(), device=torch.device("cpu")):
+        for traces in (own for part in splitter.split(batch) for own in survey.update(part)):
+            history.add(traces)
+    examples = []
+    for shot in history.finish():
+        bare = replace(shot, file=BytesIO())
+        for seen, own in chapters(shot, np.zeros(shot.grid, bool)):
+            origin = shot.start_frame + seen.start
+            for tube in candidates(seen, own):
+                path = tuple(rect.scaled(shot.cell_size) for rect in tube.path)
+                in_file = Tube(tube.start, tube.stop, path).shifted(origin)
+                label, edit = label_of(
+                    in_file, recording.edits, range(origin, origin + seen.frames)
+                )
+                request, cues = Request.of(seen, tube), block_cues(seen, tube)
+                examples.append(
+                    Example(
+                        recording=recording,
+                        shot=bare,
+                        request=request,
+                        label=label,
+                        edit=edit,
+                        cues=cues,
+                    )
+                )
+    return examples
+
+
+def looked_at(work: Path, examples: list[Example]) -> list[Example]:
+    """Add the second look's cues to examples from one shot."""
+    source = index_file(work / examples[0].recording.file, make_settings()).sources[0]
+    by_request = {example.request: example for example in examples}
+    return [
+        replace(
+            own := by_request[request], cues=own.cues | pixel_cues(view), portrait=portrait(view)
+        )
+        for request, view in look_at(source, examples[0].shot, list(by_request))
+    ]
