@@ -96,7 +96,8 @@ def _fit_errors(terms: list[Tensor], apart: Tensor) -> Tensor:
     return squares
 
 
-def same_everywhere(history: History, offset: Offset, frames: Tensor) -> bool:
-    apart = (history.levels(frames) - history.levels(offset.sources(frames))).flatten(1)
+def same_everywhere(differences: Tensor) -> bool:
+    """Whether two runs differ only by their encoding, given their tiles' differences in levels."""
+    apart = differences.flatten(1)
     worst = (apart - apart.median()).abs().amax(1)
     return bool(worst.quantile(0.8) <= thresholds.MAX_SAME_LEVELS)

@@ -1,6 +1,6 @@
 """Where a chunk of frames may have been copied from: what the searches give to ``verify``."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torch import Tensor
 
@@ -32,6 +32,19 @@ class Offset:
 
     def sources(self, frames: Tensor) -> Tensor:
         return self.time - frames if self.backwards else frames - self.time
+
+    def renumbered(self, by: int) -> "Offset":
+        """Return the same offset, for frames whose numbers are ``by`` higher."""
+        return replace(self, time=self.time + 2 * by * self.backwards)
+
+    def swapped(self) -> "Offset":
+        """Return the offset from the source to its copy."""
+        time = self.time if self.backwards else -self.time
+        return replace(self, time=time, dx=-self.dx, dy=-self.dy)
+
+    def resembles(self, other: "Offset") -> bool:
+        """Whether the two are as near in time as the sides of one peak."""
+        return self.backwards == other.backwards and abs(self.time - other.time) <= 2
 
     @property
     def moved(self) -> bool:

@@ -63,6 +63,13 @@ def cell_size_for(geometry: Geometry) -> int:
     return min(math.ceil(math.sqrt(pixels / _MAX_CELLS)), 128)
 
 
+def block_grid(geometry: Geometry) -> tuple[int, int]:
+    """Return the rows and columns of blocks, of which the last may be partial."""
+    size = cell_size_for(geometry)
+    rows, columns = (side // size for side in (geometry.stored_height, geometry.stored_width))
+    return -(-rows // BLOCK_CELLS), -(-columns // BLOCK_CELLS)
+
+
 def cell_features(sums: Tensor, valid: Tensor, cell_size: int, kept: Tensor | None) -> CellFeatures:
     """Describe all but the first and last of ``(T, H, W)`` sums.
 

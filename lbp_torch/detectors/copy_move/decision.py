@@ -3,11 +3,16 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
+from lbp_torch.core.boxes import touches
 from lbp_torch.core.evidence import ScoreTrack
 from lbp_torch.core.results import Note
 from lbp_torch.detectors.copy_move import thresholds
+from lbp_torch.detectors.copy_move.leads import Lead, Step
+from lbp_torch.detectors.copy_move.outlines import box_of
 from lbp_torch.detectors.copy_move.runs import Run
+from lbp_torch.detectors.protocol import Scope
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,15 +28,58 @@ class Tally:
     """Over time, of the copies and of runs that were too weak to be copies."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Repeats:
     """The result of a search. Frame numbers are the file's."""
 
+    scope: Scope
+    sensitivity: str
     frame_count: int
     """How many frames were scanned."""
-    regions: Tally
-    whole_pictures: Tally
+    runs: tuple[Run, ...]
+    cycles: tuple[Run, ...]
+    """The runs that a machine could have made."""
+    leads: tuple[Lead, ...]
+    steps: tuple[Step, ...]
+    covered_area: float
+    """In whole pictures."""
+    covered_frames: float
     breaks: tuple[Note, ...]
+
+    @property
+    def min_strength(self) -> float:
+        return threshold(self.frame_count, self.sensitivity)
+
+    @cached_property
+    def regions(self) -> Tally:
+        return self._tally(self.covered_area, whole_picture=False)
+
+    @cached_property
+    def whole_pictures(self) -> Tally:
+        return self._tally(self.covered_frames, whole_picture=True)
+
+    @property
+    def copies(self) -> tuple[Run, ...]:
+        return self.regions.copies + self.whole_pictures.copies
+
+    def _tally(self, covered: float, *, whole_picture: bool) -> Tally:
+        possible, periodic = (
+            [run for run in runs if run.whole_picture == whole_picture and self._is_in_region(run)]
+            for runs in _classify(self.runs, self.cycles, self.min_strength)
+        )
+        strengths = ScoreTrack(origin=self.scope.start_frame)
+        for run in possible:
+            strengths.add(run.opening.first, run.closing.last, run.strength)
+        return Tally(
+            copies=tuple(run for run in possible if run.strength > self.min_strength),
+            periodic=tuple(run for run in periodic if run.strength > self.min_strength),
+            coverage=covered / max(self.frame_count, 1),
+            strengths=strengths,
+        )
+
+    def _is_in_region(self, run: Run) -> bool:
+        """Either end counts, since which of the two is the copy cannot always be told."""
+        return any(touches(box_of(run, at_source=end), self.scope.region) for end in (False, True))
 
 
 def threshold(frame_count: int, sensitivity: str) -> float:
@@ -46,7 +94,7 @@ def score(strength: float, frame_count: int) -> float:
     return round(share / (1 + share), 4)
 
 
-def classify(
+def _classify(
     runs: Sequence[Run], cycles: Sequence[Run], min_strength: float
 ) -> tuple[list[Run], list[Run]]:
     """Return the runs that may be copies, however weak, and those that are periodic."""
@@ -62,27 +110,3 @@ def classify(
         habitual = not run.is_edit and any(other.shares_place(run) for other in others)
         (periodic if habitual else possible).append(run)
     return possible, periodic
-
-
-def tally(
-    possible: list[Run],
-    periodic: list[Run],
-    min_strength: float,
-    *,
-    whole_picture: bool,
-    coverage: float,
-    start_frame: int,
-) -> Tally:
-    """Gather the classified runs of one kind."""
-    possible, periodic = (
-        [run for run in runs if run.whole_picture == whole_picture] for runs in (possible, periodic)
-    )
-    strengths = ScoreTrack(origin=start_frame)
-    for run in possible:
-        strengths.add(run.opening.first, run.closing.last, run.strength)
-    return Tally(
-        copies=tuple(run for run in possible if run.strength > min_strength),
-        periodic=tuple(run for run in periodic if run.strength > min_strength),
-        coverage=coverage,
-        strengths=strengths,
-    )

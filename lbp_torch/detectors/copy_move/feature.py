@@ -9,6 +9,7 @@ from lbp_torch.detectors.copy_move.cells import CellSums, measure_cells
 from lbp_torch.detectors.copy_move.decision import Repeats
 from lbp_torch.detectors.copy_move.reports import report_clones, report_timeline
 from lbp_torch.detectors.copy_move.search import CopySearch
+from lbp_torch.detectors.copy_move.second_look.review import review
 from lbp_torch.detectors.copy_move.sound import add_sound
 from lbp_torch.detectors.protocol import Report, Scope, SecondLook
 from lbp_torch.media.frames import FrameBatch
@@ -44,10 +45,10 @@ class CopyFeature:
 
 
 def conclude_clones(repeats: Repeats, look: SecondLook) -> Report:
-    return report_clones(repeats)
+    return report_clones(review(repeats, look))
 
 
 def conclude_timeline(repeats: Repeats, look: SecondLook) -> Report:
-    report = report_timeline(repeats)
+    report = report_timeline(review(repeats, look))
     findings, notes = add_sound(report.findings, report.notes, look.sound)
     return replace(report, findings=findings, notes=notes)

@@ -8,7 +8,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from lbp_torch.detectors.copy_move import thresholds
-from lbp_torch.detectors.copy_move.cells import BLOCK_CELLS, TILE_CELLS, CellFeatures, cell_size_for
+from lbp_torch.detectors.copy_move.cells import (
+    BLOCK_CELLS,
+    TILE_CELLS,
+    CellFeatures,
+    block_grid,
+    cell_size_for,
+)
 from lbp_torch.media.geometry import Geometry
 
 REACH_SECONDS = 600
@@ -24,10 +30,7 @@ class History:
     def __init__(self, geometry: Geometry, first_frame: int, rate: float) -> None:
         self.geometry = geometry
         self.cell_size = cell_size_for(geometry)
-        self.rows, self.columns = (
-            -(-(side // self.cell_size) // BLOCK_CELLS)
-            for side in (geometry.stored_height, geometry.stored_width)
-        )
+        self.rows, self.columns = block_grid(geometry)
         self.capacity = round(REACH_SECONDS * min(max(rate, _RATES[0]), _RATES[1])) + _SPARE_FRAMES
         self.end = self._first = first_frame
         # Rings, left untouched until used, so that a short video costs little memory.

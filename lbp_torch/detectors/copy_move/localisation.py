@@ -49,7 +49,7 @@ def localise(history: History, candidate: Candidate, frames: Tensor) -> Region |
         ops.block_sum(cells, block_size=TILE_CELLS).numpy().astype(np.float32)
         for cells in (own * theirs, own.abs() + theirs.abs())
     )
-    if (grown := _grow(agree, both / 2, candidate)) is None:
+    if (grown := grow(agree, both / 2, candidate.tiles)) is None:
         return None
     span, tiles = grown
     return Region(
@@ -100,15 +100,15 @@ def refine_ends(
     return origin + refine(_END_SEARCH, -1), origin + refine(last - origin, 1)
 
 
-def _grow(
-    agree: np.ndarray, nonzero: np.ndarray, candidate: Candidate
+def grow(
+    agree: np.ndarray, nonzero: np.ndarray, start: tuple[slice, slice]
 ) -> tuple[slice, np.ndarray] | None:
-    """Grow from the candidate, choosing the frames and the tiles by turns."""
+    """Grow from the tiles at ``start``, choosing the frames and the tiles by turns."""
     seed = np.zeros(agree.shape[1:], bool)
-    seed[candidate.tiles] = True
+    seed[start] = True
     tiles = seed
     for _ in range(2):
-        span = _best_span(agree[:, tiles].sum(1), nonzero[:, tiles].sum(1))
+        span = best_span(agree[:, tiles].sum(1), nonzero[:, tiles].sum(1))
         if span.stop - span.start < thresholds.MIN_MATCH_FRAMES // 2:
             return None
         agreed, total = agree[span].sum(0), nonzero[span].sum(0)
@@ -122,11 +122,11 @@ def _grow(
         tiles = likely & np.isin(labels, labels[seed & likely])
         if tiles.sum() < thresholds.MIN_MATCH_TILES:
             return None
-    span = _best_span(agree[:, tiles].sum(1), nonzero[:, tiles].sum(1))
+    span = best_span(agree[:, tiles].sum(1), nonzero[:, tiles].sum(1))
     return (span, tiles) if span.stop - span.start >= thresholds.MIN_MATCH_FRAMES else None
 
 
-def _best_span(agree: np.ndarray, nonzero: np.ndarray) -> slice:
+def best_span(agree: np.ndarray, nonzero: np.ndarray) -> slice:
     """The span of frames that agree best. Frames with no signatures count neither way."""
     weights = np.sqrt(nonzero + 4)
     level = np.sort(agree / (nonzero + 16))[-8:].mean()

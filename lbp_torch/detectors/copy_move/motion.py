@@ -1,5 +1,7 @@
 """What moves during a match: parts of the scene, or the camera."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -22,17 +24,24 @@ def moving_blocks(history: History, frames: Tensor) -> Tensor:
     return moving.sum(0) >= thresholds.MIN_MOVING_FRAMES
 
 
-def camera_pans(history: History, frames: Tensor) -> bool:
-    """Whether the camera turns along a straight line, as a motor does and a hand seldom can."""
-    cells = history.recent_cells(frames).round().byte()
-    across, down = (ops.block_distance(cells, cells.roll(1, axis)) for axis in (2, 1))
+class Camera(NamedTuple):
+    moves: bool
+    pans: bool
+    """It turns along a straight line, as a motor does and a hand seldom can."""
+
+
+def follow_camera(pictures: Tensor, cell_side: float = 1) -> Camera:
+    """Judge by ``(T, H, W)`` levels, in which a cell is ``cell_side`` pixels wide."""
+    levels = pictures.round().byte()
+    across, down = (ops.block_distance(levels, levels.roll(1, axis)) for axis in (2, 1))
     texture = torch.minimum(across, down)[1:].flatten(1)
     best = texture.topk(texture.shape[1] // 3).indices[:, None].expand(-1, 2, -1)
-    camera = ops.block_flow(cells).flatten(2).gather(2, best).median(2).values
-    steady = camera.unfold(0, _PAN_FRAMES, 1).mean(2)
+    flow = ops.block_flow(levels).flatten(2).gather(2, best) / cell_side
+    steady = flow.median(2).values.unfold(0, _PAN_FRAMES, 1).mean(2)
     early, late, speed = steady[:-_PAN_FRAMES], steady[_PAN_FRAMES:], steady.norm(dim=1)
     sideways = (early[:, 0] * late[:, 1] - early[:, 1] * late[:, 0]).abs().sum()
     onwards = speed[:-_PAN_FRAMES] @ speed[_PAN_FRAMES:]
-    return bool(
-        speed.mean() > thresholds.MIN_PAN_SPEED and sideways < thresholds.MAX_PAN_BEND * onwards
-    )
+    turns = bool(speed.mean() > thresholds.MIN_PAN_SPEED)
+    # A camera that is carried forwards moves every block, each in its own direction.
+    travels = bool(flow.norm(dim=1).median() > thresholds.MIN_TRAVEL_SPEED)
+    return Camera(turns or travels, turns and bool(sideways < thresholds.MAX_PAN_BEND * onwards))

@@ -20,10 +20,8 @@ class Run:
 
     def renumbered(self, by: int) -> "Run":
         """Return the same run, with ``by`` added to every frame's number."""
-        offset = self.offset
-        time = offset.time + 2 * by * offset.backwards
         matches = (
-            replace(m, offset=replace(m.offset, time=time), first=m.first + by, last=m.last + by)
+            replace(m, offset=m.offset.renumbered(by), first=m.first + by, last=m.last + by)
             for m in self.matches
         )
         return Run(tuple(matches), self.geometry)
@@ -68,9 +66,7 @@ class Run:
     @property
     def is_edit(self) -> bool:
         """Whether it shows what no machine's motion does: repeated noise, a seam or a dead stop."""
-        seam = max(self.opening.seams.first, self.closing.seams.last)
-        if not self.is_cyclic:
-            seam = max(seam, self.opening.seams.source_of_first, self.closing.seams.source_of_last)
+        seam = self._seam
         # Under a camera that pans to and fro, faint scenery passes for noise.
         noise = self.noise_repeats and (seam > thresholds.FAINT_SEAM or not self._camera_pans)
         if self._recurs and not self.whole_picture and (self.is_endless or not self.is_loop):
@@ -79,6 +75,12 @@ class Run:
         natural_stop = self._recurs or (self._camera_pans and self.offset.moved)
         abrupt = (self.opening.abrupt or self.closing.abrupt) and not natural_stop
         return noise or seam >= thresholds.CLEAR_SEAM or abrupt
+
+    @property
+    def is_seamless(self) -> bool:
+        """Whether it rests on likeness alone, with no clear seam and no identical noise."""
+        identical = any(match.identical for match in self.matches)
+        return self._seam < thresholds.CLEAR_SEAM and not identical
 
     @property
     def is_mechanical(self) -> bool:
@@ -107,12 +109,25 @@ class Run:
         return outlasts and again and not (self.offset.backwards or self.offset.moved)
 
     @property
+    def _seam(self) -> float:
+        seam = max(self.opening.seams.first, self.closing.seams.last)
+        if self.is_cyclic:
+            return seam
+        return max(seam, self.opening.seams.source_of_first, self.closing.seams.source_of_last)
+
+    @property
     def _recurs(self) -> bool:
         return any(match.recurs for match in self.matches)
 
     @property
     def _camera_pans(self) -> bool:
         return any(match.camera_pans for match in self.matches)
+
+    def ends_near(self, frame: int) -> bool:
+        """Whether it, or its source, begins or ends at about this frame."""
+        ends = self.opening.first, self.closing.last
+        nearest = min(abs(end - frame) for end in (*ends, *map(self.offset.source, ends)))
+        return nearest <= thresholds.END_SLACK_FRAMES
 
     def shares_place(self, other: "Run") -> bool:
         if self.geometry != other.geometry:

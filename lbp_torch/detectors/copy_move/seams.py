@@ -13,7 +13,7 @@ from lbp_torch.detectors.copy_move.history import History
 from lbp_torch.detectors.copy_move.localisation import Region
 from lbp_torch.detectors.copy_move.significance import normalised
 
-_SEAM_CONTEXT, _SEAM_SLACK = 8, 1  # frames on each side
+SEAM_CONTEXT, _SEAM_SLACK = 8, 1  # frames on each side
 _SEAM_FLOOR_LEVELS = (0.15, 0.4)  # of fine and coarse change, so that a still scene has a ratio
 
 
@@ -60,20 +60,28 @@ def measure_seams(history: History, offset: Offset, first: int, last: int, insid
 
 
 def _seam(history: History, frame: int, region: Tensor) -> float:
+    # At the video's own ends there is nothing to tell a seam from the start of a movement.
+    if not history.holds(frame + torch.tensor([-1, 1]) * thresholds.MIN_SEAM_CONTEXT_FRAMES).all():
+        return 1.0
     rise = _rise(history, frame, region)
     # A key frame or a flicker changes the rest of the picture too.
     return rise if region.mean() > 0.5 else rise / max(1, _rise(history, frame, 1 - region))
 
 
 def _rise(history: History, frame: int, region: Tensor) -> float:
-    frames = torch.arange(frame - _SEAM_CONTEXT, frame + _SEAM_CONTEXT + 1)
+    frames = torch.arange(frame - SEAM_CONTEXT, frame + SEAM_CONTEXT + 1)
     blocks, tiles = (functional.avg_pool2d(region, side) for side in (BLOCK_CELLS, TILE_CELLS))
     # Fine change shows a faint seam in a still scene; coarse change, a seam amid fast motion.
     fine = (history.change(frames) * blocks).sum((1, 2)) / blocks.sum().clamp(min=1e-3)
     steps = (history.levels(frames) - history.levels(frames - 1)).square()
     steps *= history.change(frames).amax((1, 2), keepdim=True) > 0  # not across damage
     coarse = ((steps * tiles).sum((1, 2)) / tiles.sum().clamp(min=1e-3)).sqrt()
-    near = (frames - frame).abs() <= _SEAM_SLACK
+    return sudden_rise(fine, coarse)
+
+
+def sudden_rise(fine: Tensor, coarse: Tensor) -> float:
+    """Compare the change at a frame with that in the ``SEAM_CONTEXT`` frames on each side."""
+    near = (torch.arange(len(fine)) - SEAM_CONTEXT).abs() <= _SEAM_SLACK
     return max(
         float(change[near].max() / (change[~near].topk(2).values[1] + floor))
         for change, floor in zip((fine, coarse), _SEAM_FLOOR_LEVELS, strict=True)

@@ -1,14 +1,12 @@
 """One pass over a video's cells that finds what repeats, for both `clone` and `timeline`."""
 
 from dataclasses import dataclass
-from functools import partial
 from itertools import pairwise
 from statistics import median
 
 import torch
 from torch import Tensor
 
-from lbp_torch.core.boxes import touches
 from lbp_torch.core.results import Box
 from lbp_torch.detectors.copy_move import thresholds
 from lbp_torch.detectors.copy_move.breaks import (
@@ -19,15 +17,18 @@ from lbp_torch.detectors.copy_move.breaks import (
 )
 from lbp_torch.detectors.copy_move.candidates import CHUNK_FRAMES
 from lbp_torch.detectors.copy_move.cells import CellSums, cell_features, kept_cells
-from lbp_torch.detectors.copy_move.decision import Repeats, classify, tally, threshold
+from lbp_torch.detectors.copy_move.decision import Repeats
 from lbp_torch.detectors.copy_move.history import History
-from lbp_torch.detectors.copy_move.outlines import box_of
+from lbp_torch.detectors.copy_move.leads import Lead, Step, strongest
 from lbp_torch.detectors.copy_move.runs import Run
+from lbp_torch.detectors.copy_move.slow_matching import SlowMatcher
+from lbp_torch.detectors.copy_move.steps import find_steps
 from lbp_torch.detectors.copy_move.tracking import Tracker
 from lbp_torch.detectors.masks import region_cells
+from lbp_torch.detectors.protocol import Scope
 from lbp_torch.media.geometry import Geometry
 
-_MAX_RUNS = 200
+_MAX_RUNS, _MAX_HINTS = 200, 12
 
 
 @dataclass(frozen=True)
@@ -56,16 +57,19 @@ class CopySearch:
         self._sensitivity, self._ignore, self._start_frame = sensitivity, ignore, start_frame
         self._region, self._next_frame = region, 0
         self._finished = False
-        # These five start afresh when the picture's size changes.
+        # These six start afresh when the picture's size changes.
         self._geometry: Geometry | None = None
         self._waiting: list[_Frame] = []
         self._tracker: Tracker | None = None
+        self._slow: SlowMatcher | None = None
         self._kept: Tensor | None = None
         self._blocks: Tensor | slice = slice(None)  # those that count towards coverage
         self._breaks = BreakFinder()
         self._covered_frames = self._covered_area = 0.0  # the area is in whole pictures
         self._runs: list[Run] = []
         self._cycles: list[Run] = []
+        self._leads: list[Lead] = []
+        self._steps: list[Step] = []
 
     def add(self, cells: CellSums | None) -> None:
         """Take the next result of ``measure_cells``. Frames that are skipped count as damaged."""
@@ -92,23 +96,18 @@ class CopySearch:
         self._check_unfinished()
         self._flush()
         self._finished = True
-        minimum = threshold(frame_count, self._sensitivity)
-        possible, periodic = (
-            [run for run in runs if self._is_in_region(run)]
-            for runs in classify(self._runs, self._cycles, minimum)
-        )
-        of_kind = partial(tally, possible, periodic, minimum, start_frame=self._start_frame)
-        area, frames = (n / max(frame_count, 1) for n in (self._covered_area, self._covered_frames))
         return Repeats(
+            scope=Scope(start_frame=self._start_frame, ignore=self._ignore, region=self._region),
+            sensitivity=self._sensitivity,
             frame_count=frame_count,
-            regions=of_kind(whole_picture=False, coverage=area),
-            whole_pictures=of_kind(whole_picture=True, coverage=frames),
+            runs=tuple(self._runs),
+            cycles=tuple(self._cycles),
+            leads=tuple(self._leads),
+            steps=tuple(self._steps),
+            covered_area=self._covered_area,
+            covered_frames=self._covered_frames,
             breaks=tuple(self._breaks.finish()),
         )
-
-    def _is_in_region(self, run: Run) -> bool:
-        """Either end counts, since which of the two is the copy cannot always be told."""
-        return any(touches(box_of(run, at_source=end), self._region) for end in (False, True))
 
     def _check_unfinished(self) -> None:
         if self._finished:
@@ -137,6 +136,7 @@ class CopySearch:
         features = cell_features(sums, valid, history.cell_size, self._kept)
         history.append(features, seconds)
         tracker.propose(features.residual, start)
+        self._gather_hints(history, valid[1:-1], start)
         self._count_coverage(history, start)
         relit = find_relit(sums[:-1], history.cell_size)
         self._find_breaks(own, features.change, relit, self._start_frame + start)
@@ -147,12 +147,20 @@ class CopySearch:
         period = median([b - a for a, b in pairwise(seconds)] or [1])
         self._kept = None if self._ignore is None else kept_cells(self._ignore, self._geometry)
         self._tracker = Tracker(History(self._geometry, start, 1 / max(period, 1e-3)))
+        self._slow = SlowMatcher(self._tracker.history)
         if self._region is not None:
             history = self._tracker.history
             unmoved, size = torch.zeros(1, 2, dtype=torch.int64), history.cell_size
             cells = region_cells(self._region, self._geometry, unmoved, size)
             self._blocks = history.to_blocks(cells.byte(), 0)[0].any(1).bool()
         return self._tracker
+
+    def _gather_hints(self, history: History, valid: Tensor, start: int) -> None:
+        assert self._slow is not None
+        leads = [lead.renumbered(self._start_frame) for lead in self._slow.add(valid, start)]
+        steps = [step.renumbered(self._start_frame) for step in find_steps(history, start)]
+        self._leads = strongest(self._leads + leads, _MAX_HINTS)
+        self._steps = strongest(self._steps + steps, _MAX_HINTS)
 
     def _count_coverage(self, history: History, start: int) -> None:
         counts = history.block_signatures(torch.arange(start, history.end)).count_nonzero(2)

@@ -53,6 +53,12 @@ def count_inliers(z: Tensor) -> int:
     return int((z > thresholds.INLIER_Z).sum())
 
 
+def sidelobe_spread(sidelobes: Tensor, counted: Tensor) -> Tensor:
+    """Return each frame's deviation of ``(T, lags)`` correlations, which are 0 if not counted."""
+    # The fourth power lets a few strong sidelobes show. For chance alone it gives the deviation.
+    return (sidelobes.pow(4).sum(1) / (3 * counted.sum(1).clamp(min=1))).pow(0.25)
+
+
 def measure_peak(history: History, region: Region) -> Peak:
     offset, frames, own, inside = region.offset, region.frames, region.own, region.cells
     sources = offset.sources(frames)
@@ -72,9 +78,7 @@ def measure_peak(history: History, region: Region) -> Peak:
     counted = (steps.abs() > 1) & ((others - frames[:, None]).abs() >= thresholds.MIN_GAP_FRAMES)
     counted &= history.holds(others)
     sidelobes = pairs * counted
-    # The fourth power lets a few strong sidelobes show. For chance alone it gives the deviation.
-    spread = (sidelobes.pow(4).sum(1) / (3 * counted.sum(1).clamp(min=1))).pow(0.25)
-    z = peak / spread.clamp(min=1.2 / float(inside.sum()) ** 0.5)
+    z = peak / sidelobe_spread(sidelobes, counted).clamp(min=1.2 / float(inside.sum()) ** 0.5)
     best = float(sidelobes.sum(0).max())
     if offset.moved and not offset.backwards:
         # Whatever travels steadily matches itself at every lag, each with its own shift.

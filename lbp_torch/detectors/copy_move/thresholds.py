@@ -20,6 +20,17 @@ MIN_KEYPOINT_LEVELS = 0.8  # a fainter peak does not survive encoding twice
 MIN_DESCRIPTOR_SIMILARITY = 0.6  # a cosine, which allows for a move by part of a cell
 MIN_VOTES = 3  # about one for each frame with a matching keypoint; a few match by chance
 
+# Hints for the second look. These too only save time.
+
+FAINT_CHANGE_LEVELS = 0.0125  # a block's mean slow residual, below which it counts for less
+HALF_WEIGHT_MOTION_LEVELS = 6  # a block's coarse change over four frames
+MIN_SLOW_SPREAD = 0.04  # a correlation: what chance gives, in blocks that seldom change
+MIN_LEAD_Z = 2.4  # deviations; about one untouched clip in four has such a peak
+MIN_STEP_RATIO = 3  # of a block's change to that on its quieter side
+MIN_STEP_LEVELS = 1.0  # on top of that, for a still scene
+MIN_STEP_SHARE, MAX_STEP_SHARE = 0.015, 0.4  # of the picture: more than a digit, less than a cut
+MIN_STEP_SCORE = 7  # the sum over its blocks of the logarithm of that ratio
+
 # Localisation
 
 MIN_GAP_FRAMES = 3  # nearer residuals are made from the same frames
@@ -46,6 +57,7 @@ MOTION_LEVELS = 2.5  # and above which it moves; in between, its tiles decide
 TILE_MOTION_LEVELS = 2  # noise averages out over a tile, and motion does not
 MIN_MOVING_FRAMES = 3  # so that a key frame does not make a block move
 MIN_PAN_SPEED = 0.025  # cells a frame; a slower camera is still
+MIN_TRAVEL_SPEED = 0.06  # cells a frame, of the median block, whose own estimate is noisier
 MAX_PAN_BEND = 0.15  # the sine of a turn: a motor keeps to a line, and a hand seldom can
 
 # The strength of a match
@@ -69,6 +81,8 @@ MAX_UNRELATED_SHARE = 0.02  # of those that agree, if only the region was copied
 CLEAR_SEAM = 2.0  # a sign of editing by itself
 FAINT_SEAM = 1.5  # enough to confirm repeated noise under a panning camera
 NO_SEAM = 1.3  # the most that a source's end may show
+STRONG_SEAM = 3.5  # more than a vehicle makes as it enters a region
+MIN_SEAM_CONTEXT_FRAMES = 3  # on each side, or a movement that begins there would pass for one
 MIN_SEAM_RATIO = 2.5  # of a copy's seam to its source's, to tell which is which
 
 # An abrupt end: shares of what is usual within the match
@@ -83,6 +97,29 @@ MAX_PAUSE_FRAMES = 64  # between the matches of one run, whose source may be sti
 END_SLACK_FRAMES = 4  # a run's ends are known no better
 VIDEO_END_FRAMES = 6  # a match that ends this near the latest frame may go on
 MAX_MACHINE_SHARE = 0.5  # of the picture; what endlessly repeats in more is no fan or lamp
+
+# The second look: leads
+
+MAX_QUIET_LEVELS = 3  # a block's coarse change over four frames, above which something moves
+MAX_OUTSIDE_SHARE = 0.15  # of a region's correlation, in the rest of the picture
+MIN_SEAMED_CORRELATION = 0.24  # with what moves included; two cars in one lane seldom reach it
+# Slow residuals overlap in time, so their strength is overstated. Untouched footage reached 11.
+SEAMLESS_GAIN, SEAMED_GAIN = 0.62, 0.8
+
+# The second look: steps. An error is a share of the step's own size.
+
+MIN_PLACE_CORRELATION = 0.15  # of fine detail; low, because bare sky has little
+MIN_TRACE_Z = 3.7  # deviations; the best of a few hundred offsets nears 3 by chance
+MAX_PASTE_ERROR = 0.11  # between a paste and its source; a clock's digits are further apart
+MIN_END_ERROR = 0.4  # on top of that, where the paste is over
+MIN_STILL_CORRELATION = 0.8  # of fine detail, if no time can be told: the same thing, not its twin
+MIN_STILL_PASTE_SHARE = 0.03  # of the picture, in that case: more than a word in a caption
+PASTE_STRENGTH = 12.0  # for the step and the place together; the time adds its deviations
+PASTE_SEAM = 10.0  # a step is a seam that needs no measuring
+
+# The second look: a moving camera
+
+MIN_DETAIL_CORRELATION = 0.55  # of slow residuals: paving reached 0.37, and copies 0.7 or more
 
 # Verdicts
 

@@ -19,7 +19,7 @@ from lbp_torch.detectors.copy_move.candidates import CHUNK_FRAMES, Candidate, Of
 from lbp_torch.detectors.copy_move.cells import BLOCK_CELLS, TILE_CELLS, to_cells
 from lbp_torch.detectors.copy_move.history import History
 from lbp_torch.detectors.copy_move.localisation import Region, localise, refine_ends
-from lbp_torch.detectors.copy_move.motion import camera_pans, moving_blocks
+from lbp_torch.detectors.copy_move.motion import follow_camera, moving_blocks
 from lbp_torch.detectors.copy_move.seams import Seams, ends_abruptly, measure_seams
 from lbp_torch.detectors.copy_move.significance import (
     count_inliers,
@@ -44,19 +44,23 @@ class Match:
     tiles: np.ndarray
     strength: float
     """Roughly, standard deviations above chance, less what a natural similarity could explain."""
-    noise_repeats: bool
+    noise_repeats: bool = False
     """It holds away from any motion, where only noise can agree unless the camera pans."""
-    camera_pans: bool
+    identical: bool = False
+    """Nearly every signature agrees, which fresh noise would prevent."""
+    camera_pans: bool = False
     """A motor that turns the camera could explain it."""
-    recurs: bool
+    recurs: bool = False
     """The region repeats at other lags too, as a machine or a loop does."""
-    whole_picture: bool
+    whole_picture: bool = False
     from_start: bool
     to_end: bool
     """Whether its source begins with the video, and whether it ends with the video."""
     seams: Seams
-    abrupt: bool
+    abrupt: bool = False
     """At one end the agreement stops dead, while both runs go on changing."""
+    timed: bool = True
+    """False if the source is so still that other frames of it would do as well."""
 
 
 class _Screening(NamedTuple):
@@ -146,7 +150,8 @@ def _weigh(history: History, region: Region, screening: _Screening) -> _Evidence
 def _is_whole_picture(history: History, region: Region, screening: _Screening) -> bool:
     if region.offset.moved or _has_own_noise_outside(region, screening):
         return False
-    return same_everywhere(history, region.offset, region.frames)
+    sources = region.offset.sources(region.frames)
+    return same_everywhere(history.levels(region.frames) - history.levels(sources))
 
 
 def _has_own_noise_outside(region: Region, screening: _Screening) -> bool:
@@ -177,7 +182,8 @@ def _describe(history: History, region: Region, evidence: _Evidence, whole_pictu
         tiles=tiles,
         strength=evidence.strength,
         noise_repeats=evidence.noise_repeats,
-        camera_pans=not identical and camera_pans(history, region.frames),
+        identical=bool(identical),
+        camera_pans=not identical and follow_camera(history.recent_cells(region.frames)).pans,
         recurs=evidence.recurs,
         whole_picture=whole_picture,
         from_start=min(sources) < history.start + CHUNK_FRAMES,

@@ -1,0 +1,160 @@
+"""Test a step: is what shows on one side of it a copy of another place, or of another time?"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from lbp_torch import ops
+from lbp_torch.detectors.copy_move import thresholds
+from lbp_torch.detectors.copy_move.cells import BLOCK_CELLS, cell_size_for, to_cells
+from lbp_torch.detectors.copy_move.leads import Lead, Step
+from lbp_torch.detectors.copy_move.runs import Run
+from lbp_torch.detectors.copy_move.seams import Seams
+from lbp_torch.detectors.copy_move.second_look.footage import Clip, Footage, Window
+from lbp_torch.detectors.copy_move.second_look.matches import describe
+from lbp_torch.detectors.copy_move.second_look.tracing import (
+    Place,
+    at_full_size,
+    find_place,
+    find_time,
+)
+
+_REACH_FRAMES = 128  # on each side of the step
+_PASTE_FRAMES = 20  # beside the step, which are taken to be pasted
+_STILL_FRAMES = 4  # of those, averaged into the picture that is looked for
+_RIM_PIXELS = 3  # a paste's edge may be feathered
+_MIN_PIXELS = 64
+
+
+def examine_step(footage: Footage, step: Step) -> Iterator[Run | Lead]:
+    """Yield the run of a moved paste, or else leads for copies in place."""
+    if (change := _read_change(footage, step)) is None:
+        return
+    around, frame = change.around.frames, step.frame
+    sides = [range(frame, around.stop), range(frame - 1, around.start - 1, -1)]
+    sides = [side for side in sides if len(side) >= thresholds.MIN_MATCH_FRAMES]
+    for side in sides:
+        if run := change.moved_paste(side):
+            yield run
+            return
+    for side in sides:
+        own = change.around.cropped(change.box).part(side[:_PASTE_FRAMES])
+        time = find_time(own, change.around.cropped(change.box), Place(0, 0, 1))
+        if time and time.z > thresholds.MIN_TRACE_Z:
+            y, x = change.inside.nonzero().median(0).values.mul(change.around.window.scale).tolist()
+            first, last = own.frames[0], own.frames[-1]
+            lead = Lead(
+                offset=time.offset,
+                first=first,
+                last=last,
+                x=x,
+                y=y,
+                score=time.z,
+                geometry=step.geometry,
+            )
+            yield lead if time.offset.source(first) < first else lead.swapped()
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Change:
+    footage: Footage
+    around: Clip
+    """The whole picture, before and after the step."""
+    pasted: Tensor
+    """Flags what changes at the step, in that clip's pixels."""
+    inside: Tensor
+    """The same, less a rim."""
+    box: Window
+    size_levels: float
+    """How much it changes, brightness aside."""
+
+    def moved_paste(self, side: range) -> Run | None:
+        """``side`` leads away from the step."""
+        footage, around, scale = self.footage, self.around, self.around.window.scale
+        scene = around.levels[around.valid][::4].median(0).values
+        picture = around.part(side[:_STILL_FRAMES]).levels.mean(0)
+        nearest = BLOCK_CELLS * cell_size_for(footage.geometry) // scale
+        place = find_place(picture, self.inside, scene, nearest)
+        if place.correlation < thresholds.MIN_PLACE_CORRELATION or self._differs(
+            picture, scene, place
+        ):
+            return None
+        place = at_full_size(footage, side[1], self.box, place, scale)
+        window = footage.within(self.box, place.dx, place.dy)
+        if 2 * window.width * window.height < self.box.width * self.box.height:
+            return None
+        own = footage.read(around.frames, window)
+        theirs = footage.read(around.frames, window.moved(place.dx, place.dy))
+        if (time := find_time(own.part(side[:_PASTE_FRAMES]), theirs, place)) is None:
+            return None
+        frames = torch.tensor([t for t in side if time.offset.source(t) in theirs.frames])
+        errors = self._errors(own.at(frames) - theirs.at(time.offset.sources(frames)), window)
+        if (error := float(errors[:_PASTE_FRAMES].median())) > thresholds.MAX_PASTE_ERROR:
+            return None
+        timed = time.z > thresholds.MIN_TRACE_Z
+        is_large = self.pasted.float().mean() > thresholds.MIN_STILL_PASTE_SHARE
+        if not (timed or (is_large and place.correlation > thresholds.MIN_STILL_CORRELATION)):
+            return None
+        frames = frames[(errors < error + thresholds.MIN_END_ERROR).cumprod(0).bool()]
+        if len(frames) < thresholds.MIN_MATCH_FRAMES:
+            return None
+        match = describe(
+            own,
+            theirs,
+            time.offset,
+            (int(frames.min()), int(frames.max())),
+            footage.tiles(self.pasted, around.window),
+            footage=footage,
+            strength=thresholds.PASTE_STRENGTH + time.z,
+            seams=Seams(thresholds.PASTE_SEAM, thresholds.PASTE_SEAM, 1, 1),
+            timed=timed,
+        )
+        return Run((match,), footage.geometry)
+
+    def _differs(self, picture: Tensor, scene: Tensor, place: Place) -> bool:
+        """A quick look, which spares most steps a further reading."""
+        apart = (picture - scene.roll((-place.dy, -place.dx), (0, 1)))[self.inside]
+        return bool(
+            (apart - apart.median()).abs().median() > thresholds.MIN_END_ERROR * self.size_levels
+        )
+
+    def _errors(self, apart: Tensor, window: Window) -> Tensor:
+        """Each frame's distance from its source, as a share of the step."""
+        whole = self.around.window
+        stored = to_cells(self.inside, whole.scale)
+        stored = functional.pad(stored, (0, whole.scale, 0, whole.scale))
+        smooth = functional.avg_pool2d(apart, 3, 1, 1)[:, window.cut(stored.byte()) > 0.5]
+        return (smooth - smooth[0].median()).abs().mean(1) / self.size_levels
+
+
+def _read_change(footage: Footage, step: Step) -> _Change | None:
+    whole, scanned = footage.overlap(), footage.frames
+    start, stop = step.frame - _REACH_FRAMES, step.frame + _REACH_FRAMES
+    around = footage.read(range(max(start, scanned.start), min(stop, scanned.stop)), whole)
+    jump = around.part(range(step.frame - 1, step.frame + 1)).levels.diff(dim=0)
+    size = functional.avg_pool2d(jump.abs(), 5, 1, 2)[0]
+    flags = to_cells(step.blocks, BLOCK_CELLS * cell_size_for(step.geometry))
+    flags = functional.pad(
+        flags, (0, whole.width - flags.shape[1], 0, whole.height - flags.shape[0])
+    )
+    blocks = whole.cut(flags.byte()) > 0.5
+    pasted = ops.closing(blocks & (size > size[blocks].mean() / 4), size=9)
+    inside = ops.erode(pasted, size=2 * _RIM_PIXELS + 1)
+    if inside.sum() < _MIN_PIXELS:
+        return None
+    y, x = inside.nonzero().T * whole.scale
+    box = Window.of(
+        int(x.min()), int(y.min()), int(x.max()) + whole.scale, int(y.max()) + whole.scale
+    )
+    levels = jump[0][inside]
+    return _Change(
+        footage=footage,
+        around=around,
+        pasted=pasted,
+        inside=inside,
+        box=box,
+        size_levels=float((levels - levels.median()).abs().mean()) + 1e-3,
+    )

@@ -1,0 +1,48 @@
+"""Under a moving camera, faint scenery passes for noise. Tell whether that explains a run."""
+
+from dataclasses import replace
+
+import torch
+from torch.nn import functional
+
+from lbp_torch.detectors.copy_move import thresholds
+from lbp_torch.detectors.copy_move.cells import TILE_CELLS, cell_size_for, to_cells
+from lbp_torch.detectors.copy_move.motion import follow_camera
+from lbp_torch.detectors.copy_move.runs import Run
+from lbp_torch.detectors.copy_move.second_look.footage import Footage
+from lbp_torch.detectors.copy_move.slow_residual import STRIDE_FRAMES, compressed, fine_detail
+
+_FRAMES = 24
+_CAMERA_MARGIN_FRAMES = 12  # a slow pan shows its line only over time
+
+
+def is_scenery(footage: Footage, run: Run) -> bool:
+    """Whether a camera that passes over the same view again, or over a pattern, made the run."""
+    match = max(run.matches, key=lambda match: match.strength)
+    size, offset = cell_size_for(run.geometry), run.offset
+    start = max(match.first, (match.first + match.last - _FRAMES) // 2)
+    frames = torch.arange(start, min(start + _FRAMES, match.last + 1))
+    window = footage.overlap(offset.dx * size, offset.dy * size)
+    own = footage.around(frames, _CAMERA_MARGIN_FRAMES, window)
+    camera = follow_camera(own.levels[own.valid], size / window.scale)
+    if not camera.moves:
+        return False
+    # A camera's own movement shifts whatever it sees again.
+    if offset.moved:
+        return True
+    if camera.pans:
+        panned = tuple(replace(match, camera_pans=True) for match in run.matches)
+        if Run(panned, run.geometry).is_mechanical:
+            return True
+    # Paving stones are alike in their joints, but not in their grain.
+    sources = offset.sources(frames)
+    theirs = footage.around(sources, 0, window)
+    stored = to_cells(match.tiles, TILE_CELLS * size)
+    inside = window.cut(functional.pad(stored, (0, size, 0, size)).byte()) > 0.5
+    mine, others = (
+        compressed(fine_detail(levels[STRIDE_FRAMES:] - levels[:-STRIDE_FRAMES]))[
+            :, inside
+        ].flatten()
+        for levels in (own.at(frames), theirs.at(sources))
+    )
+    return bool(torch.cosine_similarity(mine, others, 0) < thresholds.MIN_DETAIL_CORRELATION)
