@@ -9,6 +9,7 @@ from lbp_torch.detectors.copy_move.cells import CellSums, measure_cells
 from lbp_torch.detectors.copy_move.decision import Repeats
 from lbp_torch.detectors.copy_move.reports import report_clones, report_timeline
 from lbp_torch.detectors.copy_move.search import CopySearch
+from lbp_torch.detectors.copy_move.second_look.objects import outline_copies
 from lbp_torch.detectors.copy_move.second_look.review import review
 from lbp_torch.detectors.copy_move.sound import add_sound
 from lbp_torch.detectors.protocol import Report, Scope, SecondLook
@@ -45,7 +46,8 @@ class CopyFeature:
 
 
 def conclude_clones(repeats: Repeats, look: SecondLook) -> Report:
-    return report_clones(review(repeats, look))
+    repeats = review(repeats, look)
+    return replace(report_clones(repeats), masks=list(outline_copies(repeats, look)))
 
 
 def conclude_timeline(repeats: Repeats, look: SecondLook) -> Report:

@@ -121,6 +121,11 @@ PASTE_SEAM = 10.0  # a step is a seam that needs no measuring
 
 MIN_DETAIL_CORRELATION = 0.55  # of slow residuals: paving reached 0.37, and copies 0.7 or more
 
+# The second look: an object's outline
+
+MIN_OBJECT_LEVELS = 6  # from the background, over 3x3 pixels: above noise, below a shadow
+OUTLINE_MARGIN_SHARE = 0.007  # of the picture's width, for the soft edge of a paste
+
 # Verdicts
 
 STRENGTH_BY_SENSITIVITY = {"low": 11.0, "normal": 8.5, "high": 7.0}  # of a finding in a short video

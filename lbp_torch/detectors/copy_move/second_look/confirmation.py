@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from lbp_torch.detectors.copy_move import thresholds
 from lbp_torch.detectors.copy_move.appearance import same_everywhere
+from lbp_torch.detectors.copy_move.candidates import Offset
 from lbp_torch.detectors.copy_move.cells import TILE_CELLS, cell_size_for, to_cells
 from lbp_torch.detectors.copy_move.leads import Lead
 from lbp_torch.detectors.copy_move.motion import follow_camera
@@ -70,46 +71,36 @@ def _look(footage: Footage, lead: Lead) -> Match | None:
 def _weigh(
     footage: Footage, comparison: Comparison, agreement: Agreement, *, quiet: bool
 ) -> Match | None:
-    own, theirs, offset, frames = (
-        comparison.own,
-        comparison.theirs,
-        agreement.offset,
-        agreement.frames,
-    )
-    blocks, scale = torch.from_numpy(agreement.blocks), own.window.scale
-    cell_side = cell_size_for(footage.geometry) / scale
+    own, theirs, offset = comparison.own, comparison.theirs, agreement.offset
+    frames, blocks = agreement.frames, torch.from_numpy(agreement.blocks)
+    cell_side = cell_size_for(footage.geometry) / own.window.scale
     apart = own.at(frames) - theirs.at(offset.sources(frames))
-    whole_picture = same_everywhere(functional.avg_pool2d(apart, round(TILE_CELLS * cell_side)))
-    widespread = agreement.outside > thresholds.MAX_OUTSIDE_SHARE
-    if widespread and not whole_picture:
+    same = same_everywhere(functional.avg_pool2d(apart, round(TILE_CELLS * cell_side)))
+    spills = agreement.outside > thresholds.MAX_OUTSIDE_SHARE
+    if spills and not same:
         return None  # an encoder's rhythm, which is all over a picture whose content moves on
+    # A still scene is the same everywhere, whatever part of it was copied.
+    is_most = bool(agreement.blocks.mean() > thresholds.MAX_MACHINE_SHARE)
+    whole_picture = same and (spills or is_most)
     first, last, seams = find_ends(own, theirs, offset, frames, blocks)
-    seamed = _has_lone_seam(seams) and (
-        quiet or agreement.height > thresholds.MIN_SEAMED_CORRELATION
-    )
-    lasts = agreement.inliers >= thresholds.MIN_NOISE_INLIERS
-    if not (seamed or (lasts and (quiet or whole_picture))):
-        return None
-    camera = follow_camera(own.at(frames[:_CAMERA_FRAMES]), cell_side)
-    # Cars in a lane and a fan agree where they move; a camera's motor makes everything agree.
-    everything = agreement.outside > thresholds.MAX_MACHINE_SHARE or camera.moves
-    if not (seamed or (not camera.pans and (quiet or (everything and not offset.backwards)))):
-        return None
+    close = quiet or agreement.height > thresholds.MIN_SEAMED_CORRELATION
+    seamed = close and _has_lone_seam(seams)
+    if not seamed:
+        # Cars in a lane agree where they move, and so does whatever swings to and fro.
+        unnatural = quiet or (whole_picture and not offset.backwards)
+        if not unnatural or agreement.inliers < thresholds.MIN_NOISE_INLIERS:
+            return None
+        if follow_camera(own.at(frames[:_CAMERA_FRAMES]), cell_side).pans:
+            return None
     strength = agreement.strength * (thresholds.SEAMED_GAIN if seamed else thresholds.SEAMLESS_GAIN)
     if strength < thresholds.MIN_STRENGTH:
         return None
-    first, last = _with_sources(footage, comparison, offset, first, last)
-    tiles = footage.tiles(to_cells(blocks, BLOCK_SIDE), own.window)
+    tiles = footage.tiles(to_cells(blocks | whole_picture, BLOCK_SIDE), own.window)
+    ends = _with_sources(footage, offset, range(first, last + 1))
     match = describe(
-        own, theirs, offset, (first, last), tiles, footage=footage, strength=strength, seams=seams
+        own, theirs, offset, ends, tiles, footage=footage, strength=strength, seams=seams
     )
-    # In a still scene the pictures are the same everywhere, whatever was copied.
-    is_all = whole_picture and (
-        widespread
-        or (camera.moves and not quiet)
-        or bool(blocks.float().mean() > thresholds.MAX_MACHINE_SHARE)
-    )
-    return replace(match, noise_repeats=quiet, whole_picture=is_all)
+    return replace(match, noise_repeats=quiet, whole_picture=whole_picture)
 
 
 def _has_lone_seam(seams: Seams) -> bool:
@@ -120,12 +111,7 @@ def _has_lone_seam(seams: Seams) -> bool:
     )
 
 
-def _with_sources(
-    footage: Footage, comparison: Comparison, offset, first: int, last: int
-) -> tuple[int, int]:
-    frames = [
-        frame
-        for frame in range(first, last + 1)
-        if frame in footage.frames and footage.frames.start <= offset.source(frame) < frame
-    ]
-    return frames[0], frames[-1]
+def _with_sources(footage: Footage, offset: Offset, frames: range) -> tuple[int, int]:
+    """Return the first and the last of these frames that were scanned, after their sources."""
+    kept = [t for t in frames if footage.frames.start <= offset.source(t) < t < footage.frames.stop]
+    return kept[0], kept[-1]

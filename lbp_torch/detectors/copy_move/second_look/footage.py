@@ -8,10 +8,18 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from lbp_torch import ops
 from lbp_torch.core.spans import Span
-from lbp_torch.detectors.copy_move.cells import BLOCK_CELLS, TILE_CELLS, block_grid, cell_size_for
+from lbp_torch.detectors.copy_move.cells import (
+    BLOCK_CELLS,
+    TILE_CELLS,
+    block_grid,
+    cell_size_for,
+    to_cells,
+)
+from lbp_torch.detectors.copy_move.decision import Repeats
 from lbp_torch.detectors.copy_move.slow_residual import STRIDE_FRAMES, SlowResidual, slow_residual
 from lbp_torch.detectors.protocol import SecondLook
 from lbp_torch.media.geometry import Geometry
@@ -42,6 +50,12 @@ class Window(NamedTuple):
         if self.scale == 1:
             return part[0].float()
         return ops.cell_sums(part.contiguous(), cell_size=self.scale)[0] / self.scale**2
+
+    def flagged(self, flags: Tensor) -> Tensor:
+        """Reduce the flags of stored pixels, which may stop short of the picture's edge."""
+        right, bottom = self.x + self.width, self.y + self.height
+        padded = functional.pad(flags, (0, right - flags.shape[1], 0, bottom - flags.shape[0]))
+        return self.cut(padded.byte()) > 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,6 +143,10 @@ class Footage:
         """Read some frames, and ``margin`` more on each side."""
         return self.read(range(int(frames.min()) - margin, int(frames.max()) + margin + 1), window)
 
+    def pixels(self, flags: np.ndarray | Tensor, cells: int, window: Window) -> Tensor:
+        """Spread the flags of the search's tiles or blocks, ``cells`` wide, over a window."""
+        return window.flagged(to_cells(flags, cells * cell_size_for(self.geometry)))
+
     def tiles(self, flags: Tensor, window: Window) -> np.ndarray:
         """Flag the search's tiles that hold any flagged pixel of a clip of the whole picture."""
         side = TILE_CELLS * cell_size_for(self.geometry)
@@ -147,3 +165,9 @@ class Footage:
         right = min(window.x + window.width, self.geometry.stored_width - dx)
         bottom = min(window.y + window.height, self.geometry.stored_height - dy)
         return Window.of(max(window.x, -dx), max(window.y, -dy), right, bottom)
+
+
+def footage_of(repeats: Repeats, look: SecondLook, geometry: Geometry) -> Footage:
+    start = repeats.scope.start_frame
+    frames = range(start, start + repeats.frame_count)
+    return Footage(look=look, frames=frames, geometry=geometry, ignore=repeats.scope.ignore)

@@ -123,10 +123,8 @@ class _Change:
 
     def _errors(self, apart: Tensor, window: Window) -> Tensor:
         """Each frame's distance from its source, as a share of the step."""
-        whole = self.around.window
-        stored = to_cells(self.inside, whole.scale)
-        stored = functional.pad(stored, (0, whole.scale, 0, whole.scale))
-        smooth = functional.avg_pool2d(apart, 3, 1, 1)[:, window.cut(stored.byte()) > 0.5]
+        inside = window.flagged(to_cells(self.inside, self.around.window.scale))
+        smooth = functional.avg_pool2d(apart, 3, 1, 1)[:, inside]
         return (smooth - smooth[0].median()).abs().mean(1) / self.size_levels
 
 
@@ -136,11 +134,7 @@ def _read_change(footage: Footage, step: Step) -> _Change | None:
     around = footage.read(range(max(start, scanned.start), min(stop, scanned.stop)), whole)
     jump = around.part(range(step.frame - 1, step.frame + 1)).levels.diff(dim=0)
     size = functional.avg_pool2d(jump.abs(), 5, 1, 2)[0]
-    flags = to_cells(step.blocks, BLOCK_CELLS * cell_size_for(step.geometry))
-    flags = functional.pad(
-        flags, (0, whole.width - flags.shape[1], 0, whole.height - flags.shape[0])
-    )
-    blocks = whole.cut(flags.byte()) > 0.5
+    blocks = footage.pixels(step.blocks, BLOCK_CELLS, whole)
     pasted = ops.closing(blocks & (size > size[blocks].mean() / 4), size=9)
     inside = ops.erode(pasted, size=2 * _RIM_PIXELS + 1)
     if inside.sum() < _MIN_PIXELS:

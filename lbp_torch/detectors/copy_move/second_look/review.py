@@ -7,11 +7,10 @@ from lbp_torch.detectors.copy_move.decision import Repeats
 from lbp_torch.detectors.copy_move.leads import Lead
 from lbp_torch.detectors.copy_move.runs import Run
 from lbp_torch.detectors.copy_move.second_look.confirmation import confirm
-from lbp_torch.detectors.copy_move.second_look.footage import Footage
+from lbp_torch.detectors.copy_move.second_look.footage import footage_of
 from lbp_torch.detectors.copy_move.second_look.pastes import examine_step
 from lbp_torch.detectors.copy_move.second_look.scenery import is_scenery
 from lbp_torch.detectors.protocol import SecondLook
-from lbp_torch.media.geometry import Geometry
 
 _MAX_DOUBTED_RUNS = 24
 # Leads, and as many steps: a few for any file, and more for a long one.
@@ -25,12 +24,6 @@ def review(repeats: Repeats, look: SecondLook) -> Repeats:
     if repeats not in _reviewed:
         _reviewed[repeats] = _follow_hints(_refute(repeats, look), look)
     return _reviewed[repeats]
-
-
-def footage_of(repeats: Repeats, look: SecondLook, geometry: Geometry) -> Footage:
-    start = repeats.scope.start_frame
-    frames = range(start, start + repeats.frame_count)
-    return Footage(look=look, frames=frames, geometry=geometry, ignore=repeats.scope.ignore)
 
 
 def _refute(repeats: Repeats, look: SecondLook) -> Repeats:

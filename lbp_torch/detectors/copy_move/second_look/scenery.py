@@ -3,10 +3,9 @@
 from dataclasses import replace
 
 import torch
-from torch.nn import functional
 
 from lbp_torch.detectors.copy_move import thresholds
-from lbp_torch.detectors.copy_move.cells import TILE_CELLS, cell_size_for, to_cells
+from lbp_torch.detectors.copy_move.cells import TILE_CELLS, cell_size_for
 from lbp_torch.detectors.copy_move.motion import follow_camera
 from lbp_torch.detectors.copy_move.runs import Run
 from lbp_torch.detectors.copy_move.second_look.footage import Footage
@@ -37,8 +36,7 @@ def is_scenery(footage: Footage, run: Run) -> bool:
     # Paving stones are alike in their joints, but not in their grain.
     sources = offset.sources(frames)
     theirs = footage.around(sources, 0, window)
-    stored = to_cells(match.tiles, TILE_CELLS * size)
-    inside = window.cut(functional.pad(stored, (0, size, 0, size)).byte()) > 0.5
+    inside = footage.pixels(match.tiles, TILE_CELLS, window)
     mine, others = (
         compressed(fine_detail(levels[STRIDE_FRAMES:] - levels[:-STRIDE_FRAMES]))[
             :, inside
