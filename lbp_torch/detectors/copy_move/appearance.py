@@ -31,7 +31,7 @@ def differs_coarsely(history: History, candidate: Candidate, frames: Tensor) -> 
         cells = slice(first * TILE_CELLS - shift, stop * TILE_CELLS - shift)
         bounds.append((slice(first, stop), cells))
     (rows, down), (columns, across) = bounds
-    mine = functional.avg_pool2d(history.recent_cells(frames)[:, down, across], TILE_CELLS)
+    mine = functional.avg_pool2d(history.recent_cells(frames, down, across), TILE_CELLS)
     theirs = history.levels(offset.sources(frames))[:, rows, columns]
     apart, theirs = (mine - theirs).flatten(1), theirs.flatten(1)
     # Medians, because the copy may cover only some of these frames and tiles.
@@ -65,8 +65,10 @@ def photometric_error(history: History, offset: Offset, frames: Tensor, inside: 
         torch.arange(TILE_CELLS * part.start - 1, TILE_CELLS * part.stop + 1) - shift
         for part, shift in ((rows, offset.dy), (columns, offset.dx))
     )
-    cells = history.recent_cells(frames)
-    cells = cells[:, y.clamp(0, cells.shape[1] - 1)][:, :, x.clamp(0, cells.shape[2] - 1)]
+    y, x = y.clamp(0, inside.shape[0] - 1), x.clamp(0, inside.shape[1] - 1)
+    cells = history.recent_cells(frames, *(slice(int(at[0]), int(at[-1]) + 1) for at in (y, x)))
+    if cells.shape[1:] != (len(y), len(x)):  # the picture's edge stands in for what lies beyond
+        cells = cells[:, y - y[0]][:, :, x - x[0]]
 
     def sample(dx: int, dy: int) -> Tensor:
         moved = cells[:, 1 + dy : len(y) - 1 + dy, 1 + dx : len(x) - 1 + dx]

@@ -12,6 +12,7 @@ from lbp_torch.detectors.copy_move.history import History
 # Block-frames read per chunk beyond the near frames, so that the cost stops growing with length.
 _FAR_BUDGET = 200_000
 _NEAR_CANDIDATES, _FAR_CANDIDATES = 4, 2
+_NEAR_BLOCKS = 12  # at a time, so that their past stays in the cache
 _SHRINKAGE = 8  # cells, so that a block with few signatures cannot correlate well
 
 
@@ -27,7 +28,9 @@ def match_blocks(history: History, start: int) -> list[Candidate]:
 
 def _search_near(history: History, now: Tensor, start: int, near: int) -> list[Candidate]:
     past = history.block_signatures(torch.arange(near, start + CHUNK_FRAMES))
-    scores = _diagonals(now, past, start - near).view(history.rows, history.columns, -1)
+    parts = zip(now.split(_NEAR_BLOCKS, 1), past.split(_NEAR_BLOCKS, 1), strict=True)
+    pairs = torch.cat([_correlate(*part) for part in parts])
+    scores = _diagonals(pairs, start - near).view(history.rows, history.columns, -1)
     fours = functional.avg_pool2d(scores.permute(2, 0, 1), 2, 1, 1)
     best, places = fours.flatten(1).max(1)
     candidates = []
@@ -41,10 +44,9 @@ def _search_near(history: History, now: Tensor, start: int, near: int) -> list[C
 def _search_far(history: History, now: Tensor, start: int, near: int) -> list[Candidate]:
     far = torch.arange(history.start, near + CHUNK_FRAMES)
     blocks = _sample_blocks(now, _FAR_BUDGET // len(far), start)
+    first_own = len(far) + thresholds.MIN_LAG_FRAMES
     rows = [
-        _diagonals(
-            now[:, some], history.block_signatures(far, some), len(far) + thresholds.MIN_LAG_FRAMES
-        )
+        _diagonals(_correlate(now[:, some], history.block_signatures(far, some)), first_own)
         for some in blocks.split(max(1, 16_384 // len(far)))
     ]
     scores = torch.cat(rows)
@@ -68,12 +70,16 @@ def _sample_blocks(now: Tensor, count: int, start: int) -> Tensor:
     return (chance * nonzero.sqrt()).topk(min(count, len(nonzero))).indices
 
 
-def _diagonals(now: Tensor, past: Tensor, first_own: int) -> Tensor:
+def _correlate(now: Tensor, past: Tensor) -> Tensor:
+    """Return each block's ``(blocks, now, past)`` correlations between frames."""
+    return torch.bmm(_normalised(now).transpose(0, 1), _normalised(past).permute(1, 2, 0))
+
+
+def _diagonals(pairs: Tensor, first_own: int) -> Tensor:
     """Return each block's mean correlation along every offset: the forward ones, then the backward.
 
-    ``first_own`` is where the chunk's first frame stands in ``past``.
+    ``first_own`` is where the chunk's first frame stands in the past.
     """
-    pairs = torch.bmm(_normalised(now).transpose(0, 1), _normalised(past).permute(1, 2, 0))
     blocks, count, length = pairs.shape
     for t in range(count):
         pairs[:, t, max(0, first_own + t - thresholds.MIN_LAG_FRAMES + 1) :] = 0

@@ -22,6 +22,7 @@ _RATES = (30, 60)  # the history is sized for a frame rate in this range
 _SPARE_FRAMES = 600
 _SIXTEENTHS = 16
 _RECENT_FRAMES = 96
+_ALL = slice(None)
 
 
 class History:
@@ -90,9 +91,9 @@ class History:
             0, frames.clamp(self.start, self.end - 1) % self.capacity
         ).float()
 
-    def recent_cells(self, frames: Tensor) -> Tensor:
+    def recent_cells(self, frames: Tensor, rows: slice = _ALL, columns: slice = _ALL) -> Tensor:
         """Return each cell's grey level, for frames among the last 96."""
-        return self._recent.index_select(0, frames % _RECENT_FRAMES)
+        return self._recent[:, rows, columns].index_select(0, frames % _RECENT_FRAMES)
 
     def change(self, frames: Tensor) -> Tensor:
         """Return each block's ``(T, rows, columns)`` mean distance from the frame before."""

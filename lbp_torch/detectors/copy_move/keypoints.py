@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from lbp_torch.detectors.copy_move import thresholds
-from lbp_torch.detectors.copy_move.candidates import Candidate, Offset
+from lbp_torch.detectors.copy_move.candidates import CHUNK_FRAMES, Candidate, Offset
 from lbp_torch.detectors.copy_move.cells import BLOCK_CELLS
 from lbp_torch.detectors.copy_move.history import History
 
@@ -92,11 +92,12 @@ class KeypointIndex:
 
 def _vote(places: Tensor, sources: Tensor) -> list[Candidate]:
     shifts = sources[:, 1:] - places[:, 1:]
-    close = ((shifts[:, None] - shifts).abs() <= 1).all(2)
+    across, down = ((shift[:, None] - shift).abs_() <= 1 for shift in shifts.T.contiguous())
+    close = across & down
     times = torch.stack([places[:, 0] - sources[:, 0], places[:, 0] + sources[:, 0]])
     agree = close & (times[:, :, None] == times[:, None])
     # Keypoints of one frame agree by themselves whenever two pictures look alike.
-    frames = functional.one_hot((places[:, 0] % 64).long(), 64).float()
+    frames = functional.one_hot((places[:, 0] % CHUNK_FRAMES).long(), CHUNK_FRAMES).float()
     candidates = []
     for _ in range(_MAX_CANDIDATES if len(places) else 0):
         votes = (agree.float() @ frames).pow(0.25).sum(2)

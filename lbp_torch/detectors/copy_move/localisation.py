@@ -47,7 +47,7 @@ def localise(history: History, candidate: Candidate, frames: Tensor) -> Region |
     theirs = shifted(history.signatures(offset.sources(frames)), offset.dx, offset.dy)
     agree, both = (
         ops.block_sum(cells, block_size=TILE_CELLS).numpy().astype(np.float32)
-        for cells in (own * theirs, own.abs() + theirs.abs())
+        for cells in (own * theirs, own.abs().add_(theirs.abs()))
     )
     if (grown := grow(agree, both / 2, candidate.tiles)) is None:
         return None

@@ -68,11 +68,11 @@ class Run:
         """Whether it shows what no machine's motion does: repeated noise, a seam or a dead stop."""
         seam = self._seam
         # Under a camera that pans to and fro, faint scenery passes for noise.
-        noise = self.noise_repeats and (seam > thresholds.FAINT_SEAM or not self._camera_pans)
+        noise = self.noise_repeats and (seam > thresholds.FAINT_SEAM or not self.camera_pans)
         if self._recurs and not self.whole_picture and (self.is_endless or not self.is_loop):
             return noise  # a counter or an animated overlay has seams of its own
         # Something that recurs stops dead whenever a passer-by hides it; a pan, when it turns.
-        natural_stop = self._recurs or (self._camera_pans and self.offset.moved)
+        natural_stop = self._recurs or (self.camera_pans and self.offset.moved)
         abrupt = (self.opening.abrupt or self.closing.abrupt) and not natural_stop
         return noise or seam >= thresholds.CLEAR_SEAM or abrupt
 
@@ -85,7 +85,7 @@ class Run:
     @property
     def is_mechanical(self) -> bool:
         """Whether a machine could have made it: one in view, or the motor that turns the camera."""
-        comes_round = self._camera_pans and (self.offset.backwards or self.is_endless)
+        comes_round = self.camera_pans and (self.offset.backwards or self.is_endless)
         return (self.is_cyclic or comes_round) and not self.is_edit
 
     @property
@@ -120,7 +120,7 @@ class Run:
         return any(match.recurs for match in self.matches)
 
     @property
-    def _camera_pans(self) -> bool:
+    def camera_pans(self) -> bool:
         return any(match.camera_pans for match in self.matches)
 
     def ends_near(self, frame: int) -> bool:

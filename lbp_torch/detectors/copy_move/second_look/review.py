@@ -53,7 +53,8 @@ def _follow_hints(repeats: Repeats, look: SecondLook) -> Repeats:
                 else:
                     repeats = _with_run(repeats, found)
     for lead in leads:
-        if not any(_explains(run, lead) for run in repeats.copies):
+        sweeps = (cycle for cycle in repeats.cycles if cycle.camera_pans)
+        if not any(_explains(run, lead) for run in (*repeats.copies, *sweeps)):
             footage = footage_of(repeats, look, lead.geometry)
             if run := confirm(footage, lead, repeats.min_strength):
                 repeats = _with_run(repeats, run)

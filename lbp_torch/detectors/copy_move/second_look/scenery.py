@@ -26,8 +26,8 @@ def is_scenery(footage: Footage, run: Run) -> bool:
     camera = follow_camera(own.levels[own.valid], size / window.scale)
     if not camera.moves:
         return False
-    # A camera's own movement shifts whatever it sees again.
-    if offset.moved:
+    # A camera's own movement shifts what it sees again, and a motor's return reverses it.
+    if offset.moved or (camera.pans and offset.backwards):
         return True
     if camera.pans:
         panned = tuple(replace(match, camera_pans=True) for match in run.matches)
