@@ -50,6 +50,11 @@ class Step:
     def repeats(self, other: "Step") -> bool:
         return self.frame == other.frame
 
+    def shares_place(self, other: "Step") -> bool:
+        if self.geometry != other.geometry:
+            return False
+        return 2 * int((self.blocks & other.blocks).sum()) > int(self.blocks.sum())
+
 
 Hint = TypeVar("Hint", Lead, Step)
 

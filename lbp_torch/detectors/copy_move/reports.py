@@ -70,10 +70,10 @@ def _finding(run: Run, frame_count: int) -> Finding:
         + (", played backwards" if offset.backwards else "")
         + (", down to the noise." if run.noise_repeats else ", in every detail of its motion.")
     )
-    if not run.opening.timed:
+    if not (offset.time or offset.backwards):
         explanation = (
             "This region shows another place in the picture, in its fine detail. That place is "
-            "still, so the frames that it was taken from are only an estimate."
+            "still, so which frames it was taken from cannot be told; the same ones are given."
         )
     if run.later_is_copy is None:
         explanation += " Which of the two is the copy cannot be told; the later one is given."

@@ -91,6 +91,8 @@ class Run:
     @property
     def is_cyclic(self) -> bool:
         """Whether it could be one turn of something that goes round, or to and fro."""
+        if self.opening.pasted:
+            return False
         if self._recurs or self.is_loop or (self.offset.backwards and self.follows_source):
             return True
         return self.is_endless and bool(self.tiles.mean() < thresholds.MAX_MACHINE_SHARE)

@@ -40,7 +40,11 @@ class Recurrence(NamedTuple):
 def raw_z(region: Region, cells: Tensor) -> Tensor:
     """Score each frame's agreement in the flagged cells, as if signatures were independent."""
     rows = cells.any(1).nonzero()[:, 0]
-    products = (region.own.index_select(1, rows) * region.theirs.index_select(1, rows)).mul_(cells[rows]).flatten(1)
+    products = (
+        (region.own.index_select(1, rows) * region.theirs.index_select(1, rows))
+        .mul_(cells[rows])
+        .flatten(1)
+    )
     agree, count = (values.sum(1, dtype=torch.int16) for values in (products, products.abs()))
     return agree / (count + 4).sqrt()
 

@@ -46,7 +46,7 @@ class SlowMatcher:
         return self._peaks(both[..., : self._count + CHUNK_FRAMES], start)
 
     def _diagonals(self, now: Tensor) -> Tensor:
-        """Return ``(blocks, 2, offsets)``: by lag, and backwards by distance from the chunk's end."""
+        """Return ``(blocks, 2, offsets)``: by lag, and backwards from the chunk's end."""
         slot, count = self._count % _RING_FRAMES, now.shape[1]
         self._ring[:, slot : slot + count] = now
         self._count += count

@@ -25,7 +25,7 @@ MIN_VOTES = 3  # about one for each frame with a matching keypoint; a few match 
 FAINT_CHANGE_LEVELS = 0.0125  # a block's mean slow residual, below which it counts for less
 HALF_WEIGHT_MOTION_LEVELS = 6  # a block's coarse change over four frames
 MIN_SLOW_SPREAD = 0.04  # a correlation: what chance gives, in blocks that seldom change
-MIN_LEAD_Z = 2.4  # deviations; about one untouched clip in four has such a peak
+MIN_LEAD_Z = 2.4  # deviations; the faintest copies that the second look can confirm are above it
 MIN_STEP_RATIO = 3  # of a block's change to that on its quieter side
 MIN_STEP_LEVELS = 1.0  # on top of that, for a still scene
 MIN_STEP_SHARE, MAX_STEP_SHARE = 0.015, 0.4  # of the picture: more than a digit, less than a cut
@@ -101,19 +101,23 @@ MAX_MACHINE_SHARE = 0.5  # of the picture; what endlessly repeats in more is no 
 # The second look: leads
 
 MAX_QUIET_LEVELS = 3  # a block's coarse change over four frames, above which something moves
+MIN_BLOCK_SPREAD = 0.15  # of one block's correlation, by chance
+INLIER_RATIO, MIN_SIDELOBE = 1.5, 0.03  # a frame's correlation to its highest sidelobe, or to this
 MAX_OUTSIDE_SHARE = 0.15  # of a region's correlation, in the rest of the picture
 MIN_SEAMED_CORRELATION = 0.24  # with what moves included; two cars in one lane seldom reach it
-# Slow residuals overlap in time, so their strength is overstated. Untouched footage reached 11.
+# Slow residuals overlap in time, so their strength is overstated. Untouched still parts reached 11.
 SEAMLESS_GAIN, SEAMED_GAIN = 0.62, 0.8
 
 # The second look: steps. An error is a share of the step's own size.
 
+MIN_PASTE_SHARE = 0.025  # of the picture: more than a digit or a word in a caption
+MIN_EDGE_SHARE = 0.75  # of the outline's contrast on the step's other side, which may be textured
 MIN_PLACE_CORRELATION = 0.15  # of fine detail; low, because bare sky has little
 MIN_TRACE_Z = 3.7  # deviations; the best of a few hundred offsets nears 3 by chance
+MIN_TIMED_Z = 5.0  # to name a paste's source frames; where little changes, chance reaches 4.5
 MAX_PASTE_ERROR = 0.11  # between a paste and its source; a clock's digits are further apart
 MIN_END_ERROR = 0.4  # on top of that, where the paste is over
-MIN_STILL_CORRELATION = 0.8  # of fine detail, if no time can be told: the same thing, not its twin
-MIN_STILL_PASTE_SHARE = 0.03  # of the picture, in that case: more than a word in a caption
+MIN_STILL_CORRELATION = 0.55  # of fine detail, if no time can be told
 PASTE_STRENGTH = 12.0  # for the step and the place together; the time adds its deviations
 PASTE_SEAM = 10.0  # a step is a seam that needs no measuring
 

@@ -59,8 +59,8 @@ class Match:
     seams: Seams
     abrupt: bool = False
     """At one end the agreement stops dead, while both runs go on changing."""
-    timed: bool = True
-    """False if the source is so still that other frames of it would do as well."""
+    pasted: bool = False
+    """Another place's picture appears or vanishes all at once, which no machine does."""
 
 
 class _Screening(NamedTuple):

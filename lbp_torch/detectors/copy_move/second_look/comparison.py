@@ -23,6 +23,7 @@ MARGIN_FRAMES = 24
 _HALF = STRIDE_FRAMES // 2
 _SIDELOBE_FRAMES = 18
 _CONTEXT_FRAMES = 12  # enough to measure a seam at either end
+_SHRINKAGE = 30 * TILE_CELLS**2  # thirty blocks for a frame: fewer cannot correlate well
 _CORRECTIONS = (0, -1, 1, -2, 2)  # frames by which a lead's offset may be out
 
 
@@ -75,24 +76,31 @@ class Comparison:
         span, blocks = grown
         inside, frames = torch.from_numpy(blocks), self.frames[span]
         pairs = _unit(own[span][:, inside]) @ _unit(theirs[:, inside]).T
+        strength, inliers = self._against_sidelobes(pairs, frames, offset, int(blocks.sum()))
+        height, outside = (
+            float(agree[span][:, where].sum() / (activity[span][:, where].sum() + _SHRINKAGE))
+            for where in (blocks, ~ops.dilate(inside, size=5).numpy())
+        )
+        outside /= max(height, 1e-3)
+        return Agreement(offset, frames, blocks, strength, inliers, height, outside)
+
+    def _against_sidelobes(
+        self, pairs: Tensor, frames: Tensor, offset: Offset, blocks: int
+    ) -> tuple[float, int]:
+        """Return the strength and the inliers, given each frame's correlation with each source."""
         steps = torch.arange(-_SIDELOBE_FRAMES, _SIDELOBE_FRAMES + 1)
         others = offset.sources(frames)[:, None] + steps
         pairs = pairs.gather(1, self.theirs.index(others))
-        counted = steps.abs() >= STRIDE_FRAMES
-        counted = counted & ((others - frames[:, None]).abs() > STRIDE_FRAMES)
+        counted = (steps.abs() >= STRIDE_FRAMES) & (
+            (others - frames[:, None]).abs() > STRIDE_FRAMES
+        )
         peak, sidelobes = pairs[:, _SIDELOBE_FRAMES], pairs * counted
-        z = peak / sidelobe_spread(sidelobes, counted).clamp(min=0.15 / blocks.sum() ** 0.5)
-        sidelobe = float(sidelobes.sum(0).max() / peak.sum().clamp(min=1e-3))
-        clear = peak > 1.5 * sidelobes.amax(1).clamp(min=0.03)
-        rest = ~ops.dilate(inside, size=5).numpy()
-        height, outside = (
-            float(agree[span][:, where].sum() / (activity[span][:, where].sum() + 500))
-            for where in (blocks, rest)
-        )
-        strength = strength_of(z) * (1 - min(max(sidelobe, 0), 1))
-        return Agreement(
-            offset, frames, blocks, strength, int(clear.sum()), height, outside / height
-        )
+        chance = thresholds.MIN_BLOCK_SPREAD / blocks**0.5
+        z = peak / sidelobe_spread(sidelobes, counted).clamp(min=chance)
+        share = (sidelobes.sum(0).max() / peak.sum().clamp(min=1e-3)).clamp(0, 1)
+        highest = sidelobes.amax(1).clamp(min=thresholds.MIN_SIDELOBE)
+        inliers = peak > thresholds.INLIER_RATIO * highest
+        return strength_of(z) * (1 - float(share)), int(inliers.sum())
 
     def _seed(self) -> tuple[slice, slice]:
         lead, side = self.lead, BLOCK_SIDE * self.own.window.scale

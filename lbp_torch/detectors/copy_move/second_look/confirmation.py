@@ -8,7 +8,6 @@ from torch.nn import functional
 
 from lbp_torch.detectors.copy_move import thresholds
 from lbp_torch.detectors.copy_move.appearance import same_everywhere
-from lbp_torch.detectors.copy_move.candidates import Offset
 from lbp_torch.detectors.copy_move.cells import TILE_CELLS, cell_size_for, to_cells
 from lbp_torch.detectors.copy_move.leads import Lead
 from lbp_torch.detectors.copy_move.motion import follow_camera
@@ -31,7 +30,7 @@ _CAMERA_FRAMES = 32
 
 
 def confirm(footage: Footage, lead: Lead, min_strength: float) -> Run | None:
-    """Return the run at a lead in place. Only one above ``min_strength`` is followed to its ends."""
+    """Return the run at a lead. Only one above ``min_strength`` is followed to its ends."""
     if (match := _look(footage, lead)) is None:
         return None
     matches = [match]
@@ -84,7 +83,7 @@ def _weigh(
     whole_picture = same and (spills or is_most)
     first, last, seams = find_ends(own, theirs, offset, frames, blocks)
     close = quiet or agreement.height > thresholds.MIN_SEAMED_CORRELATION
-    seamed = close and _has_lone_seam(seams)
+    seamed = close and agreement.inliers >= thresholds.MIN_INLIERS and _has_lone_seam(seams)
     if not seamed:
         # Cars in a lane agree where they move, and so does whatever swings to and fro.
         unnatural = quiet or (whole_picture and not offset.backwards)
@@ -96,7 +95,13 @@ def _weigh(
     if strength < thresholds.MIN_STRENGTH:
         return None
     tiles = footage.tiles(to_cells(blocks | whole_picture, BLOCK_SIDE), own.window)
-    ends = _with_sources(footage, offset, range(first, last + 1))
+    scanned = footage.frames
+    kept = [
+        t for t in range(first, last + 1) if scanned.start <= offset.source(t) < t < scanned.stop
+    ]
+    if len(kept) < thresholds.MIN_INLIERS:
+        return None
+    ends = kept[0], kept[-1]
     match = describe(
         own, theirs, offset, ends, tiles, footage=footage, strength=strength, seams=seams
     )
@@ -109,9 +114,3 @@ def _has_lone_seam(seams: Seams) -> bool:
     return any(
         max(end) > max(thresholds.STRONG_SEAM, thresholds.MIN_SEAM_RATIO * min(end)) for end in ends
     )
-
-
-def _with_sources(footage: Footage, offset: Offset, frames: range) -> tuple[int, int]:
-    """Return the first and the last of these frames that were scanned, after their sources."""
-    kept = [t for t in frames if footage.frames.start <= offset.source(t) < t < footage.frames.stop]
-    return kept[0], kept[-1]

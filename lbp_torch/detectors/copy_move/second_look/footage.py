@@ -38,8 +38,9 @@ class Window(NamedTuple):
 
     @classmethod
     def of(cls, left: int, top: int, right: int, bottom: int) -> "Window":
-        width, height = right - left, bottom - top
-        return cls(left, top, width, height, math.ceil(math.sqrt(width * height / _MAX_PIXELS)))
+        width, height = max(right - left, 0), max(bottom - top, 0)
+        scale = max(math.ceil(math.sqrt(width * height / _MAX_PIXELS)), 1)
+        return cls(left, top, width, height, scale)
 
     def moved(self, dx: int, dy: int) -> "Window":
         return self._replace(x=self.x + dx, y=self.y + dy)

@@ -23,7 +23,6 @@ def describe(
     footage: Footage,
     strength: float,
     seams: Seams,
-    timed: bool = True,
 ) -> Match:
     """``offset`` is in pixels. If the source is the later run, the two change places."""
     size, sources = cell_size_for(footage.geometry), tuple(map(offset.source, ends))
@@ -46,5 +45,4 @@ def describe(
         from_start=min(sources) < footage.frames.start + CHUNK_FRAMES,
         to_end=ends[1] >= footage.frames.stop - thresholds.VIDEO_END_FRAMES,
         seams=seams,
-        timed=timed,
     )

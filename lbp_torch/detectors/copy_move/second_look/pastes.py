@@ -1,7 +1,7 @@
 """Test a step: is what shows on one side of it a copy of another place, or of another time?"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from lbp_torch import ops
 from lbp_torch.detectors.copy_move import thresholds
+from lbp_torch.detectors.copy_move.candidates import Offset
 from lbp_torch.detectors.copy_move.cells import BLOCK_CELLS, cell_size_for, to_cells
 from lbp_torch.detectors.copy_move.leads import Lead, Step
 from lbp_torch.detectors.copy_move.runs import Run
@@ -35,14 +36,16 @@ def examine_step(footage: Footage, step: Step) -> Iterator[Run | Lead]:
         return
     around, frame = change.around.frames, step.frame
     sides = [range(frame, around.stop), range(frame - 1, around.start - 1, -1)]
-    sides = [side for side in sides if len(side) >= thresholds.MIN_MATCH_FRAMES]
-    for side in sides:
-        if run := change.moved_paste(side):
+    # A paste is cut off at its edge. What an object uncovers is not, however like its neighbour.
+    edges = [change.edge(side[0]) for side in sides]
+    for side, edge in zip(sides, edges, strict=True):
+        if edge >= thresholds.MIN_EDGE_SHARE * max(edges) and (run := change.moved_paste(side)):
             yield run
             return
-    for side in sides:
-        own = change.around.cropped(change.box).part(side[:_PASTE_FRAMES])
-        time = find_time(own, change.around.cropped(change.box), Place(0, 0, 1))
+    in_place = change.around.cropped(change.box)
+    for side in (side for side in sides if len(side) >= thresholds.MIN_MATCH_FRAMES):
+        own = in_place.part(side[:_PASTE_FRAMES])
+        time = find_time(own, in_place, Place(0, 0, 1))
         if time and time.z > thresholds.MIN_TRACE_Z:
             y, x = change.inside.nonzero().median(0).values.mul(change.around.window.scale).tolist()
             first, last = own.frames[0], own.frames[-1]
@@ -71,8 +74,19 @@ class _Change:
     size_levels: float
     """How much it changes, brightness aside."""
 
+    def edge(self, frame: int) -> float:
+        """How far a frame's mean level differs across the outline of what changes."""
+        levels = self.around.at(torch.tensor([frame]))[0]
+        flags = torch.stack([self.inside, ~self.pasted]).float()
+        sums, counts = (functional.avg_pool2d(x, 13, 1, 6) for x in (levels * flags, flags))
+        within, without = (sums / counts)[:, (counts > 0.1).all(0)]
+        return float((within - without).abs().mean().nan_to_num())
+
     def moved_paste(self, side: range) -> Run | None:
         """``side`` leads away from the step."""
+        is_small = self.pasted.float().mean() < thresholds.MIN_PASTE_SHARE
+        if is_small or len(side) < thresholds.MIN_MATCH_FRAMES:
+            return None
         footage, around, scale = self.footage, self.around, self.around.window.scale
         scene = around.levels[around.valid][::4].median(0).values
         picture = around.part(side[:_STILL_FRAMES]).levels.mean(0)
@@ -90,29 +104,27 @@ class _Change:
         theirs = footage.read(around.frames, window.moved(place.dx, place.dy))
         if (time := find_time(own.part(side[:_PASTE_FRAMES]), theirs, place)) is None:
             return None
-        frames = torch.tensor([t for t in side if time.offset.source(t) in theirs.frames])
-        errors = self._errors(own.at(frames) - theirs.at(time.offset.sources(frames)), window)
-        if (error := float(errors[:_PASTE_FRAMES].median())) > thresholds.MAX_PASTE_ERROR:
+        timed = time.z > thresholds.MIN_TIMED_Z
+        if not (timed or place.correlation > thresholds.MIN_STILL_CORRELATION):
             return None
-        timed = time.z > thresholds.MIN_TRACE_Z
-        is_large = self.pasted.float().mean() > thresholds.MIN_STILL_PASTE_SHARE
-        if not (timed or (is_large and place.correlation > thresholds.MIN_STILL_CORRELATION)):
-            return None
-        frames = frames[(errors < error + thresholds.MIN_END_ERROR).cumprod(0).bool()]
+        offset, frames = time.offset, self._matching(own, theirs, time.offset, side)
+        if len(frames) and not timed:  # any frames of a still source will do, so say the same ones
+            at_once = Offset(time=0, dx=place.dx, dy=place.dy)
+            if len(still := self._matching(own, theirs, at_once, side)) >= len(frames):
+                offset, frames = at_once, still
         if len(frames) < thresholds.MIN_MATCH_FRAMES:
             return None
         match = describe(
             own,
             theirs,
-            time.offset,
+            offset,
             (int(frames.min()), int(frames.max())),
             footage.tiles(self.pasted, around.window),
             footage=footage,
-            strength=thresholds.PASTE_STRENGTH + time.z,
+            strength=thresholds.PASTE_STRENGTH + time.z * timed,
             seams=Seams(thresholds.PASTE_SEAM, thresholds.PASTE_SEAM, 1, 1),
-            timed=timed,
         )
-        return Run((match,), footage.geometry)
+        return Run((replace(match, pasted=True),), footage.geometry)
 
     def _differs(self, picture: Tensor, scene: Tensor, place: Place) -> bool:
         """A quick look, which spares most steps a further reading."""
@@ -121,11 +133,16 @@ class _Change:
             (apart - apart.median()).abs().median() > thresholds.MIN_END_ERROR * self.size_levels
         )
 
-    def _errors(self, apart: Tensor, window: Window) -> Tensor:
-        """Each frame's distance from its source, as a share of the step."""
-        inside = window.flagged(to_cells(self.inside, self.around.window.scale))
+    def _matching(self, own: Clip, theirs: Clip, offset: Offset, side: range) -> Tensor:
+        """Return the frames, from the step on, that look like their sources."""
+        frames = torch.tensor([t for t in side if offset.source(t) in theirs.frames])
+        inside = own.window.flagged(to_cells(self.inside, self.around.window.scale))
+        apart = own.at(frames) - theirs.at(offset.sources(frames))
         smooth = functional.avg_pool2d(apart, 3, 1, 1)[:, inside]
-        return (smooth - smooth[0].median()).abs().mean(1) / self.size_levels
+        errors = (smooth - smooth[0].median()).abs().mean(1) / self.size_levels
+        usual = errors[:_PASTE_FRAMES].median()
+        lasts = (errors < usual + thresholds.MIN_END_ERROR).cumprod(0).bool()
+        return frames[lasts & (usual <= thresholds.MAX_PASTE_ERROR)]
 
 
 def _read_change(footage: Footage, step: Step) -> _Change | None:

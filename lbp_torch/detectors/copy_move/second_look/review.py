@@ -4,7 +4,7 @@ from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from lbp_torch.detectors.copy_move.decision import Repeats
-from lbp_torch.detectors.copy_move.leads import Lead
+from lbp_torch.detectors.copy_move.leads import Lead, Step
 from lbp_torch.detectors.copy_move.runs import Run
 from lbp_torch.detectors.copy_move.second_look.confirmation import confirm
 from lbp_torch.detectors.copy_move.second_look.footage import footage_of
@@ -45,7 +45,7 @@ def _refute(repeats: Repeats, look: SecondLook) -> Repeats:
 def _follow_hints(repeats: Repeats, look: SecondLook) -> Repeats:
     count = min(_MIN_HINTS + repeats.frame_count // _FRAMES_PER_HINT, _MAX_HINTS)
     leads = list(repeats.leads[:count])
-    for step in repeats.steps[:count]:
+    for step in [step for step in repeats.steps if not _is_habitual(step, repeats)][:count]:
         if not any(run.ends_near(step.frame) for run in repeats.copies):
             for found in examine_step(footage_of(repeats, look, step.geometry), step):
                 if isinstance(found, Lead):
@@ -66,13 +66,23 @@ def _explains(run: Run, lead: Lead) -> bool:
     return overlaps and (run.whole_picture or run.offset.resembles(lead.offset))
 
 
+def _is_habitual(step: Step, repeats: Repeats) -> bool:
+    """A paste has two ends. A lamp or a clock's digit changes again and again."""
+    return sum(step.shares_place(other) for other in repeats.steps) > 2
+
+
 def _with_run(repeats: Repeats, run: Run) -> Repeats:
-    if run.is_mechanical:
-        return repeats
-    # The survey may have taken the same frames for a cycle, for want of the finer evidence.
-    cycles = (
-        cycle
-        for cycle in repeats.cycles
-        if not (cycle.offset.resembles(run.offset) and run.strength > repeats.min_strength)
+    """Add a run, unless something in its place is known to repeat by itself."""
+    # For want of finer evidence, the survey takes a reversal beside its source for a swing.
+    is_reversal = run.offset.backwards and run.strength > repeats.min_strength
+    cycles = tuple(
+        c for c in repeats.cycles if not (is_reversal and c.offset.resembles(run.offset))
     )
-    return replace(repeats, runs=(*repeats.runs, run), cycles=tuple(cycles))
+    machines = (
+        cycle.shares_place(run) or (not run.whole_picture and run.shares_place(cycle))
+        for cycle in cycles
+        if not run.offset.moved
+    )
+    if run.is_mechanical or any(machines):
+        return repeats
+    return replace(repeats, runs=(*repeats.runs, run), cycles=cycles)

@@ -21,7 +21,7 @@ def is_scenery(footage: Footage, run: Run) -> bool:
     size, offset = cell_size_for(run.geometry), run.offset
     start = max(match.first, (match.first + match.last - _FRAMES) // 2)
     frames = torch.arange(start, min(start + _FRAMES, match.last + 1))
-    window = footage.overlap(offset.dx * size, offset.dy * size)
+    window = footage.overlap()
     own = footage.around(frames, _CAMERA_MARGIN_FRAMES, window)
     camera = follow_camera(own.levels[own.valid], size / window.scale)
     if not camera.moves:

@@ -29,7 +29,7 @@ class Time(NamedTuple):
 
 
 def find_place(picture: Tensor, inside: Tensor, scene: Tensor, nearest: int) -> Place:
-    """Find where, more than ``nearest`` pixels away, a scene shows part of an ``(H, W)`` picture."""
+    """Find where, more than ``nearest`` pixels away, a scene shows part of a picture."""
     patch, scene = compressed(fine_detail(torch.stack([picture, scene])))
     patch, size = patch * inside, (2 * scene.shape[0], 2 * scene.shape[1])
 
@@ -87,7 +87,7 @@ def find_time(own: Clip, theirs: Clip, place: Place) -> Time | None:
     backwards, at = divmod(int(sums.masked_fill(~allowed, -torch.inf).argmax()), sums.shape[1])
     peak = float(sums[backwards, at])
     sums[backwards, max(0, at - _PEAK_FRAMES) : at + _PEAK_FRAMES + 1] = 0
-    z = peak / float(sums.square().mean().sqrt() + 0.05)
+    z = peak / float(sums.square().mean().sqrt() + 0.1)
     offset = Offset(time=own.first - theirs.first - at, dx=place.dx, dy=place.dy)
     if backwards:
         time = own.first + theirs.first + at + count + STRIDE_FRAMES - 1
