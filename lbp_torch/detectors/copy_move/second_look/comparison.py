@@ -53,7 +53,7 @@ class Comparison:
             _away_from_motion(clip) if quiet else clip.residual.vectors
             for clip in (self.own, self.theirs)
         )
-        own = own[self.own.index(self.frames)] * (-1 if self.lead.offset.backwards else 1)
+        own = own[self.own.index(self.frames)].mul_(-1 if self.lead.offset.backwards else 1)
         seed = self._seed()
 
         def sources(offset: Offset) -> Tensor:

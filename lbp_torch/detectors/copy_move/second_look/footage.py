@@ -25,6 +25,7 @@ from lbp_torch.detectors.protocol import SecondLook
 from lbp_torch.media.geometry import Geometry
 
 _MAX_PIXELS = 128_000
+_PIECE_FRAMES = 8  # at a time, so that the steps on the way stay in the cache
 
 
 class Window(NamedTuple):
@@ -102,7 +103,10 @@ class Clip:
     @cached_property
     def residual(self) -> SlowResidual:
         """The slow residual of each frame but the two at each end, centred on that frame."""
-        return slow_residual(self.levels, self.valid)
+        starts = range(0, len(self.levels) - STRIDE_FRAMES, _PIECE_FRAMES)
+        spans = (slice(start, start + _PIECE_FRAMES + STRIDE_FRAMES) for start in starts)
+        pieces = [slow_residual(self.levels[span], self.valid[span]) for span in spans]
+        return SlowResidual(*map(torch.cat, zip(*pieces, strict=True)))
 
     def index(self, frames: Tensor) -> Tensor:
         """Where frames stand in ``residual``."""
