@@ -123,7 +123,7 @@ PASTE_SEAM = 10.0  # a step is a seam that needs no measuring
 
 # The second look: a moving camera
 
-MIN_DETAIL_CORRELATION = 0.55  # of slow residuals: paving reached 0.37, and copies 0.7 or more
+MIN_DETAIL_CORRELATION = 0.55  # paving reached 0.37, and copies 0.7 or more
 
 # The second look: an object's outline
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import torch
+from torch import Tensor
 
 from lbp_torch.detectors.copy_move import thresholds
 from lbp_torch.detectors.copy_move.cells import TILE_CELLS, cell_size_for
@@ -37,10 +38,13 @@ def is_scenery(footage: Footage, run: Run) -> bool:
     sources = offset.sources(frames)
     theirs = footage.around(sources, 0, window)
     inside = footage.pixels(match.tiles, TILE_CELLS, window)
-    mine, others = (
-        compressed(fine_detail(levels[STRIDE_FRAMES:] - levels[:-STRIDE_FRAMES]))[
-            :, inside
-        ].flatten()
-        for levels in (own.at(frames), theirs.at(sources))
-    )
-    return bool(torch.cosine_similarity(mine, others, 0) < thresholds.MIN_DETAIL_CORRELATION)
+    runs = torch.stack([own.at(frames), theirs.at(sources)])
+    # The grain itself tells where the camera barely moves, and its change where the view is bare.
+    changes = runs[:, STRIDE_FRAMES:] - runs[:, :-STRIDE_FRAMES]
+    alike = max(_detail_correlation(pair, inside) for pair in (runs, changes))
+    return alike < thresholds.MIN_DETAIL_CORRELATION
+
+
+def _detail_correlation(pair: Tensor, inside: Tensor) -> float:
+    mine, theirs = (compressed(fine_detail(levels))[:, inside].flatten() for levels in pair)
+    return float(torch.cosine_similarity(mine, theirs, 0))
