@@ -3,7 +3,7 @@
 from lbp_torch.detectors.spec import DetectorSpec, ErrorRates
 
 _SEARCH = (f"{__package__}.feature:CopyFeature",)
-_LOOKALIKES = "and 0 of 552 with innocent look-alikes"
+_LOOKALIKES = "and 0 of 564 with innocent look-alikes"
 _SHORT_CLIPS = "The test clips were short."
 
 SPECS = [
@@ -19,8 +19,8 @@ SPECS = [
         ),
         error_rates={
             "calibrated": ErrorRates(
-                false_alarms=f"1 of 95 clips (95% interval: up to 6%), {_LOOKALIKES}",
-                found="42% to 73% of copies, by quality (61% at CRF 23); 3 of 3 from REWIND",
+                false_alarms=f"0 of 95 clips (95% interval: up to 4%), {_LOOKALIKES}",
+                found="67% to 94% of copies, by quality (70% at CRF 23); 3 of 3 from REWIND",
                 caveat=_SHORT_CLIPS,
             )
         },
@@ -39,7 +39,7 @@ SPECS = [
         error_rates={
             "calibrated": ErrorRates(
                 false_alarms=f"0 of 95 clips (95% interval: up to 4%), {_LOOKALIKES}",
-                found="89% of repeated runs",
+                found="91% of repeated runs",
                 caveat=_SHORT_CLIPS,
             )
         },
