@@ -8,7 +8,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from lbp_torch.detectors.copy_move import thresholds
-from lbp_torch.detectors.copy_move.cells import BLOCK_CELLS, TILE_CELLS, CellFeatures, cell_size_for
+from lbp_torch.detectors.copy_move.cells import (
+    BLOCK_CELLS,
+    TILE_CELLS,
+    CellFeatures,
+    block_grid,
+    cell_size_for,
+)
 from lbp_torch.media.geometry import Geometry
 
 REACH_SECONDS = 600
@@ -16,6 +22,7 @@ _RATES = (30, 60)  # the history is sized for a frame rate in this range
 _SPARE_FRAMES = 600
 _SIXTEENTHS = 16
 _RECENT_FRAMES = 96
+_ALL = slice(None)
 
 
 class History:
@@ -24,10 +31,7 @@ class History:
     def __init__(self, geometry: Geometry, first_frame: int, rate: float) -> None:
         self.geometry = geometry
         self.cell_size = cell_size_for(geometry)
-        self.rows, self.columns = (
-            -(-(side // self.cell_size) // BLOCK_CELLS)
-            for side in (geometry.stored_height, geometry.stored_width)
-        )
+        self.rows, self.columns = block_grid(geometry)
         self.capacity = round(REACH_SECONDS * min(max(rate, _RATES[0]), _RATES[1])) + _SPARE_FRAMES
         self.end = self._first = first_frame
         # Rings, left untouched until used, so that a short video costs little memory.
@@ -87,9 +91,9 @@ class History:
             0, frames.clamp(self.start, self.end - 1) % self.capacity
         ).float()
 
-    def recent_cells(self, frames: Tensor) -> Tensor:
+    def recent_cells(self, frames: Tensor, rows: slice = _ALL, columns: slice = _ALL) -> Tensor:
         """Return each cell's grey level, for frames among the last 96."""
-        return self._recent.index_select(0, frames % _RECENT_FRAMES)
+        return self._recent[:, rows, columns].index_select(0, frames % _RECENT_FRAMES)
 
     def change(self, frames: Tensor) -> Tensor:
         """Return each block's ``(T, rows, columns)`` mean distance from the frame before."""

@@ -70,6 +70,11 @@ def _finding(run: Run, frame_count: int) -> Finding:
         + (", played backwards" if offset.backwards else "")
         + (", down to the noise." if run.noise_repeats else ", in every detail of its motion.")
     )
+    if not (offset.time or offset.backwards):
+        explanation = (
+            "This region shows another place in the picture, in its fine detail. That place is "
+            "still, so which frames it was taken from cannot be told; the same ones are given."
+        )
     if run.later_is_copy is None:
         explanation += " Which of the two is the copy cannot be told; the later one is given."
     return Finding(

@@ -39,8 +39,13 @@ class Recurrence(NamedTuple):
 
 def raw_z(region: Region, cells: Tensor) -> Tensor:
     """Score each frame's agreement in the flagged cells, as if signatures were independent."""
-    products = (region.own * region.theirs * cells).flatten(1)
-    agree, count = (values.sum(1, dtype=torch.int32) for values in (products, products.abs()))
+    rows = cells.any(1).nonzero()[:, 0]
+    products = (
+        (region.own.index_select(1, rows) * region.theirs.index_select(1, rows))
+        .mul_(cells[rows])
+        .flatten(1)
+    )
+    agree, count = (values.sum(1, dtype=torch.int16) for values in (products, products.abs()))
     return agree / (count + 4).sqrt()
 
 
@@ -51,6 +56,12 @@ def strength_of(z: Tensor) -> float:
 
 def count_inliers(z: Tensor) -> int:
     return int((z > thresholds.INLIER_Z).sum())
+
+
+def sidelobe_spread(sidelobes: Tensor, counted: Tensor) -> Tensor:
+    """Return each frame's deviation of ``(T, lags)`` correlations, which are 0 if not counted."""
+    # The fourth power lets a few strong sidelobes show. For chance alone it gives the deviation.
+    return (sidelobes.pow(4).sum(1) / (3 * counted.sum(1).clamp(min=1))).pow(0.25)
 
 
 def measure_peak(history: History, region: Region) -> Peak:
@@ -72,9 +83,7 @@ def measure_peak(history: History, region: Region) -> Peak:
     counted = (steps.abs() > 1) & ((others - frames[:, None]).abs() >= thresholds.MIN_GAP_FRAMES)
     counted &= history.holds(others)
     sidelobes = pairs * counted
-    # The fourth power lets a few strong sidelobes show. For chance alone it gives the deviation.
-    spread = (sidelobes.pow(4).sum(1) / (3 * counted.sum(1).clamp(min=1))).pow(0.25)
-    z = peak / spread.clamp(min=1.2 / float(inside.sum()) ** 0.5)
+    z = peak / sidelobe_spread(sidelobes, counted).clamp(min=1.2 / float(inside.sum()) ** 0.5)
     best = float(sidelobes.sum(0).max())
     if offset.moved and not offset.backwards:
         # Whatever travels steadily matches itself at every lag, each with its own shift.
