@@ -8,6 +8,7 @@ import pytest
 from clips import tripod, write_video
 
 from lbp_torch.cli.main import main
+from lbp_torch.detectors.removal import calibrated
 from lbp_torch.detectors.removal.cover_ups.model import load_cover_up_model
 from lbp_torch.lab.choices import COVER_NAMES, COVER_STYLES
 from lbp_torch.lab.cover_ups.covers import COVERS, edited
@@ -59,7 +60,8 @@ def test_an_innocent_event_shows_and_leaves_its_source_alone(held, name):
     assert np.array_equal(held.pictures, before) and not np.array_equal(shown, before)
 
 
-def test_forge_and_evaluate(footage, capsys):
+def test_forge_and_evaluate(footage, capsys, monkeypatch):
+    monkeypatch.setattr(calibrated, "CLIP_FRAMES", 0)  # as in a recording
     forge = ["forge", "footage/recordings/gate_0.mp4", "--cover", "mosaic,clock", "--out", "suite"]
     assert main([*forge, "--codec", "hevc,mpeg4", "--crf", "18", "--seconds", "2.5"]) == 0
     assert len(list(Path("suite/recordings").glob("*.mp4"))) == 4
