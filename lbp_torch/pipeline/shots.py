@@ -16,6 +16,7 @@ _THUMBNAIL_SIDE = 16
 _SAMPLES_PER_CELL_SIDE = 6
 _MIN_CHANGE_LEVELS = 10.0
 _MAX_CORRELATION = 0.5
+_CHANGED_LEVELS, _MIN_CHANGED_SHARE = 3.0, 0.45
 # Fast motion changes every frame a lot; a cut changes one frame far more than those before it.
 _MIN_RISE = 2.5
 _HISTORY_FRAMES = 5
@@ -52,6 +53,11 @@ class ShotSplitter:
         if change > 0.05:
             self._changes.append(change)
         if change < max(_MIN_CHANGE_LEVELS, _MIN_RISE * usual):
+            return False
+        # A bright patch on plain ground can outweigh all the rest. Bars never change.
+        shown = torch.maximum(before, after) > torch.minimum(before, after).min() + _CHANGED_LEVELS
+        changed = (after - before).abs() > _CHANGED_LEVELS
+        if changed.sum() < _MIN_CHANGED_SHARE * shown.sum():
             return False
         correlation = torch.cosine_similarity(before - before.mean(), after - after.mean(), dim=0)
         return float(correlation) < _MAX_CORRELATION

@@ -1,7 +1,7 @@
 """Step 1, the index: what a file holds, and how to read any span of each of its streams."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -50,7 +50,8 @@ class Source:
             reader = (
                 PyAVReader(self.stream.path, self.stream, span) if self.stream else self.read(span)
             )
-            yield from (frame for frame in reader.frames() if frame.number in wanted)
+            chosen = (frame for frame in reader.frames() if frame.number in wanted)
+            yield from (replace(frame, luma=frame.luma.cpu()) for frame in chosen)
 
     def sound(self, stretches: Sequence[tuple[float, float]]) -> list[Tensor] | None:
         if self.stream is None:

@@ -81,8 +81,9 @@ def test_a_region_is_judged_by_itself(make, options, on, beside):
 
 def test_a_region_s_coverage_is_its_own():
     frames = filmed(24)
-    frames[:, :, 260:] = frames[0, :, 260:]
-    assert analyze(frames, detectors="removal", region=(270, 20, 80, 250)).verdict != "no_evidence"
+    frames[:, :, 260:] = 90
+    frames[:, :8], frames[:, :, -4:] = filmed(24)[:, :8], filmed(24)[:, :, -4:]
+    assert analyze(frames, detectors="removal", region=(272, 24, 64, 240)).verdict == "inconclusive"
     live = analyze(frames, detectors="removal", region=(PATCH[1].start, PATCH[0].start, 64, 64))
     assert live.detectors["removal"].coverage > 0.9
 

@@ -100,7 +100,9 @@ def test_spans_can_be_surveyed_in_any_order_and_their_evidence_sent_elsewhere(tm
         for name, piece in (pickle.loads(sent) for own in evidence.values() for sent in own):
             mergers[name].add(piece)
         removal, repeats, _ = (merger.finish(source.frame_count) for merger in mergers.values())
-        return len(evidence), replace(removal, masks=[]), repeats.regions.strengths
+        traces = [shot.read(0, shot.frames).tobytes() for shot in removal.shots]
+        fills = replace(removal.fills, found=[finding for finding, _ in removal.fills.found])
+        return len(evidence), (fills, traces), repeats.regions.strengths
 
     (one, *expected), (many, *merged) = summaries(None), summaries(2)
     assert (one, many) == (1, 3) and merged == expected and merged[1].peak > 0

@@ -18,7 +18,7 @@ import lbp_torch
 from lbp_torch.core.errors import MediaError, SettingsError
 from lbp_torch.detectors.copy_move.feature import CopyFeature
 from lbp_torch.detectors.protocol import Scope
-from lbp_torch.detectors.removal import calibrated
+from lbp_torch.detectors.removal import decision, fills
 from lbp_torch.detectors.tail import Tail
 from lbp_torch.media import frames as frames_module
 from lbp_torch.media.array_reader import ArrayReader
@@ -169,7 +169,7 @@ def test_a_close_call_is_settled_on_the_cpu(close, simulated, monkeypatch):
     clear = lbp_torch.analyze(frames, detectors=name)
     assert (clear.verdict, clear.provenance["device"]) == ("no_evidence", "cuda:0")
     if close == "coverage":
-        monkeypatch.setattr(calibrated, "_MIN_COVERAGE", clear.detectors[name].coverage - 0.005)
+        monkeypatch.setattr(decision, "_MIN_COVERAGE", clear.detectors[name].coverage - 0.005)
     else:
         strengths, score = [], Tail.score
         monkeypatch.setattr(
@@ -178,7 +178,7 @@ def test_a_close_call_is_settled_on_the_cpu(close, simulated, monkeypatch):
         lbp_torch.analyze(frames, detectors=name, device="cpu")
         level = max(strengths) + 0.05
         monkeypatch.setattr(Tail, "level", lambda *_: level)
-        monkeypatch.setattr(calibrated, "threshold", lambda *_: level)
+        monkeypatch.setattr(fills, "threshold", lambda *_: level)
     result = lbp_torch.analyze(frames, detectors=name)
     assert (result.verdict, result.provenance["device"]) == ("no_evidence", "cpu")
 
@@ -288,7 +288,7 @@ def test_a_failing_nvdec_costs_nothing_but_time(fault, plain, simulated, monkeyp
     ("settings", "lengths", "more_waits"),
     [
         # A batch is 64 frames and a window 48. No face is looked for in frames 49 to 95.
-        ({"detectors": ("removal", "clone", "timeline")}, (96, 288), 3 * 3 + 4 * 5),
+        ({"detectors": ("removal", "clone", "timeline")}, (96, 288), 3 * 4 + 4 * 5),
         ({"detectors": ("removal",), "method": "paper"}, (96, 288), 3),
         ({"detectors": ("splice",)}, (50, 95), 1),
     ],

@@ -75,8 +75,9 @@ class FileFootage:
             yuv = unpack(picture)
             fits = not self._resized and yuv.shape[0] >= height and yuv.shape[1] >= width
             yield yuv[:height, :width] if fits else resize(yuv, self.size)
-        if last < span.start < self._start + self.count:
-            raise MediaError(f"Frame {span.start} cannot be decoded.", Status.UNREADABLE)
+        if last + 1 < self._start + min(stop, self.count):
+            text = f"Frame {last + 1} of {self._stream.path.name} cannot be decoded."
+            raise MediaError(text, Status.UNREADABLE)
 
 
 def unpack(picture: av.VideoFrame) -> np.ndarray:

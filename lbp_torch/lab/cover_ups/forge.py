@@ -13,13 +13,14 @@ from lbp_torch.archive.outputs.folder import OutputFolder
 from lbp_torch.core.errors import MediaError
 from lbp_torch.lab.cover_ups.covers import edited
 from lbp_torch.lab.cover_ups.edits import plan, with_clock
-from lbp_torch.lab.cover_ups.footage import FileFootage, pack
+from lbp_torch.lab.cover_ups.footage import FileFootage, Footage, HeldFootage, pack
 from lbp_torch.lab.dataset import DETAILS_NAME, VARIANT_MARK, scene_of
 from lbp_torch.lab.video import Encoding, Size, write_pictures
 from lbp_torch.lab.workers import generator_for, run_jobs
 
 _MIN_FRAMES, _MIN_SIDE = 40, 96
 _SECONDS = (2, 8)
+_FOREIGN_SIZE, _FOREIGN_FRAMES = (480, 360), 240
 _MAX_SHARE, _CLEAR_FRAMES = 0.4, 10  # of the recording, and at each of its ends, by default
 
 
@@ -81,18 +82,18 @@ def _forge(order: CoverOrder, job: tuple[Path, Path, Path]) -> int | str:
         if footage.count < _MIN_FRAMES or min(footage.size) < _MIN_SIDE:
             return f"It needs {_MIN_FRAMES} frames, at least {_MIN_SIDE} pixels a side."
         try:
-            other = FileFootage(job[1])
+            frames = FileFootage(job[1], size=_FOREIGN_SIZE).frames(0, _FOREIGN_FRAMES)
+            other: Footage = HeldFootage(list(frames), footage.rate)
         except MediaError:
             other = footage  # that source gets its own message
+        other = other if other.count else footage
         _write(order, footage, other, scene_of(job[0]), job[2])
     except MediaError as error:
         return str(error)
     return len(order.kinds) * len(order.encodings)
 
 
-def _write(
-    order: CoverOrder, footage: FileFootage, other: FileFootage, scene: str, out: Path
-) -> None:
+def _write(order: CoverOrder, footage: FileFootage, other: Footage, scene: str, out: Path) -> None:
     def pictures(cover: str) -> Iterator[np.ndarray]:
         frames = footage.frames(0, footage.count)
         return with_clock(frames, footage, 0) if cover == "clock" else frames

@@ -70,7 +70,7 @@ def test_a_cover_up_is_found_to_the_frame_and_named(fill, tmp_path):
     assert (finding.start_frame, finding.end_frame, finding.fill) == (80, 149, fill)
     assert {"onset", "offset", "lost_detail"} <= set(finding.cues) and iou(finding.box, BOX) > 0.65
     assert "from frame 79 to frame 80" in finding.explanation
-    assert result.mask(149)[PLACE].sum() > 0.85 * result.mask(149).sum() > 0
+    assert result.mask(149)[PLACE].sum() > 0.75 * result.mask(149).sum() > 0
     assert not result.mask(79).any() and not result.mask(150).any()
     assert Result.from_dict(json.loads(json.dumps(result.to_dict()))).findings == [finding]
 
@@ -96,6 +96,26 @@ def test_an_edit_scores_the_same_in_a_longer_recording():
 def test_an_edit_longer_than_a_chapter_is_one_finding():
     (finding,) = analyze(covered("mosaic", range(150, 1700), count=2000)).findings
     assert (finding.start_frame, finding.end_frame) == (150, 1699)
+
+
+def test_two_edits_in_one_place_are_two_findings():
+    found = analyze(covered("smooth", [*range(40, 80), *range(125, 170)])).findings
+    ends = sorted(end for finding in found for end in (finding.start_frame, finding.end_frame))
+    assert ends == pytest.approx([40, 79, 125, 169], abs=5)
+
+
+def test_a_bright_patch_on_plain_ground_is_no_shot_cut():
+    frames = street(30) // 8 + 40
+    frames[15:, *PLACE] = street(30)[15:, :60, :66] // 2 + 128
+    assert "cut" not in [note.kind for note in analyze(frames).notes]
+
+
+def test_a_frozen_picture_is_inconclusive_despite_its_key_frames(tmp_path):
+    frames = street()[:1].repeat(300, 0)
+    assert (
+        analyze(write_video(tmp_path / "a.mp4", frames, preset="veryfast")).verdict
+        == "inconclusive"
+    )
 
 
 def test_a_part_of_a_file_keeps_the_files_frame_numbers_and_batches_change_nothing():

@@ -25,7 +25,12 @@ def lacking_frames(
         wanted = wanted & ~bars
     if not wanted.any():
         return {}
-    frozen = ndimage.maximum_filter1d(drift.max((1, 2)), _MAX_FROZEN_BINS) < _MIN_BUSIEST_DRIFT
+    # A rare key frame redraws even a frozen picture.
+    redrawn = ndimage.maximum_filter1d(seen.key_frames, 25, origin=12)[
+        own.start : own.stop : BIN_FRAMES
+    ]
+    busiest = drift.max((1, 2)) * (~redrawn | (redrawn.mean() > 0.5))
+    frozen = ndimage.maximum_filter1d(busiest, _MAX_FROZEN_BINS) < _MIN_BUSIEST_DRIFT
     moving = (
         quantile((drift / (detail + 1))[:, ~bars | bars.all()], 0.5, 1) > _MAX_DRIFT_OVER_DETAIL
     )

@@ -1,19 +1,22 @@
-"""Follow a cover-up that outlasts its candidate, which a chapter's length limits."""
+"""Correct a cover-up's frames: it may outlast its candidate, or be two in one place."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from lbp_torch.detectors.removal.cover_ups.anomalies import BIN_FRAMES, measure, quantile
+from lbp_torch.detectors.removal.cover_ups.candidates import MIN_FRAMES
 from lbp_torch.detectors.removal.cover_ups.chapters import CONTEXT_FRAMES, OWN_FRAMES
 from lbp_torch.detectors.removal.cover_ups.history import Shot
 from lbp_torch.detectors.removal.cover_ups.traces import Trace
 from lbp_torch.detectors.removal.cover_ups.tubes import Rect, Tube
 
 _LOOK_FRAMES, _FADE_FRAMES = 96, 16
-_MIN_CONTRAST = 3.0  # in the traces' bytes
+_MIN_CONTRAST, _MIN_DETAIL_STEP = 3.0, 12.0  # in the traces' bytes
 _PLAIN_STEP = 0.35
 _SNAP_FRAMES = 32
+
+Looks = tuple[np.ndarray, np.ndarray]
 
 
 def extended(shot: Shot, tube: Tube, abrupt: tuple[bool, bool], seen: tuple[bool, bool]) -> Tube:
@@ -21,14 +24,8 @@ def extended(shot: Shot, tube: Tube, abrupt: tuple[bool, bool], seen: tuple[bool
     if len(tube.path) > 1 or all(abrupt):
         return tube
     rect, start, stop = tube.path[0], tube.start, tube.stop
-    # How the region looks with and without the edit, at the surer end.
-    frame, inwards = (start, 1) if (abrupt[0], seen[0]) >= (abrupt[1], seen[1]) else (stop, -1)
-    inside = _looks(shot, rect, frame, inwards, min(stop - start, _LOOK_FRAMES))
-    outside = _looks(shot, rect, frame - inwards * _FADE_FRAMES, -inwards, _LOOK_FRAMES)
-    looks = None
-    if any(seen) and len(outside):
-        looks = quantile(inside, 0.5), quantile(outside, 0.5)
-        looks = looks if np.abs(looks[0] - looks[1]).mean() > _MIN_CONTRAST else None
+    from_start = (abrupt[0], seen[0]) >= (abrupt[1], seen[1])
+    looks = _both_looks(shot, tube, from_start) if any(seen) else None
     for end, direction in ((0, -1), (1, 1)):
         if abrupt[end] or (seen[end] and looks is None):
             continue
@@ -38,6 +35,42 @@ def extended(shot: Shot, tube: Tube, abrupt: tuple[bool, bool], seen: tuple[bool
     return replace(tube, start=start, stop=stop)
 
 
+def parts(shot: Shot, tube: Tube) -> list[Tube]:
+    """Split it wherever its onset's step in detail is undone, and later made again."""
+    if len(tube.path) > 1 or not tube.start:
+        return [tube]
+    starts, core = range(tube.start - 1, tube.stop, OWN_FRAMES), tube.path[0].core
+    records = (shot.read(start, min(start + OWN_FRAMES, tube.stop)) for start in starts)
+    details = [core.of(own["values"][:, Trace.DETAIL]).mean((1, 2)) for own in records]
+    steps, ends = np.diff(np.concatenate(details)), [tube.start]
+    if abs(steps[0]) < _MIN_DETAIL_STEP:
+        return [tube]
+    for offset in np.flatnonzero(np.abs(steps) > 0.6 * abs(steps[0])).tolist():
+        undoes, is_covered = steps[offset] * steps[0] < 0, len(ends) % 2 == 1
+        if undoes == is_covered and tube.start + offset >= ends[-1] + MIN_FRAMES:
+            ends.append(tube.start + offset)
+    ends += [tube.stop] * (len(ends) % 2)
+    ends[-1] = tube.stop
+    return [Tube(*run, tube.path) for run in zip(ends[::2], ends[1::2], strict=True)]
+
+
+def _both_looks(shot: Shot, tube: Tube, from_start: bool) -> Looks | None:
+    """How the region looks with and without the edit at one end, if the two differ."""
+    rect, (frame, inwards) = tube.path[0], (tube.start, 1) if from_start else (tube.stop, -1)
+    inside = _looks(shot, rect, frame, inwards, min(tube.stop - tube.start, _LOOK_FRAMES))
+    outside = _looks(shot, rect, frame - inwards * _FADE_FRAMES, -inwards, _LOOK_FRAMES)
+    if not len(outside):
+        return None
+    looks = quantile(inside, 0.5), quantile(outside, 0.5)
+    return looks if np.abs(looks[0] - looks[1]).mean() > _MIN_CONTRAST else None
+
+
+def _leanings(now: np.ndarray, looks: Looks) -> np.ndarray:
+    """1 where a look is nearer to the edit's, and -1 where it is nearer to the untouched one."""
+    from_inside, from_outside = (np.abs(now - look).mean((1, 2, 3)) for look in looks)
+    return np.asarray(np.sign(from_outside - from_inside))
+
+
 def _looks(shot: Shot, rect: Rect, frame: int, direction: int, frames: int) -> np.ndarray:
     """The region's drift, detail and level in every few frames, going away from ``frame``."""
     values = shot.read(*sorted((frame, frame + direction * frames)))["values"]
@@ -45,9 +78,7 @@ def _looks(shot: Shot, rect: Rect, frame: int, direction: int, frames: int) -> n
     return own.astype(np.float32)
 
 
-def _far_end(
-    shot: Shot, rect: Rect, frame: int, direction: int, looks: tuple[np.ndarray, np.ndarray] | None
-) -> int:
+def _far_end(shot: Shot, rect: Rect, frame: int, direction: int, looks: Looks | None) -> int:
     """Where the region goes back to its other look; or without two looks, its next plain step."""
     origin, gains = frame, np.zeros(1)
     while 0 < frame < shot.frames:
@@ -57,8 +88,7 @@ def _far_end(
                 return step
         else:
             now = _looks(shot, rect, frame, direction, OWN_FRAMES)
-            like_inside, like_outside = (np.abs(now - look).mean((1, 2, 3)) for look in looks)
-            gains = np.append(gains, np.sign(like_outside - like_inside) - 0.3)
+            gains = np.append(gains, _leanings(now, looks) - 0.3)
             if len(gains) - (last := int(gains.cumsum().argmax())) > _LOOK_FRAMES // BIN_FRAMES:
                 far = origin + direction * last * BIN_FRAMES
                 return _step_near(shot, rect, far, _SNAP_FRAMES) or far

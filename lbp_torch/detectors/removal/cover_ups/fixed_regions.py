@@ -12,6 +12,7 @@ from lbp_torch.detectors.removal.cover_ups.traces import Trace
 from lbp_torch.detectors.removal.cover_ups.tubes import Rect, best_rect
 from lbp_torch.detectors.removal.windows import reduced
 
+_MIN_FRAMES = 100  # each shot costs a read from the key frame before it
 _SAMPLES, _RECTS_TRIED = 24, 4
 _MIN_BELOW_PICTURE = 0.4  # in log detail
 _MIN_SIDE_PIXELS, _MIN_SIDES_SEEN = 24, 3
@@ -21,6 +22,8 @@ _MIN_STRAIGHT_SHARE = 0.6
 
 def fixed_region(look: SecondLook, shot: Shot, hidden: np.ndarray) -> Note | None:
     """``hidden`` blocks are not to be reported."""
+    if shot.frames < _MIN_FRAMES:
+        return None
     usual = LOG_DETAIL[quantile(shot.sample(0, shot.frames, _SAMPLES)[:, Trace.DETAIL], 0.9)]
     gains = (np.median(usual) - _MIN_BELOW_PICTURE - usual).clip(max=0.5)
     gains[hidden] = -1

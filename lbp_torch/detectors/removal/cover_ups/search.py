@@ -14,7 +14,7 @@ from lbp_torch.detectors.removal.cover_ups.candidates import candidates
 from lbp_torch.detectors.removal.cover_ups.chapters import chapters, scoped
 from lbp_torch.detectors.removal.cover_ups.closeup import Request, look_at
 from lbp_torch.detectors.removal.cover_ups.coverage import lacking_frames
-from lbp_torch.detectors.removal.cover_ups.extent import extended
+from lbp_torch.detectors.removal.cover_ups.extent import extended, parts
 from lbp_torch.detectors.removal.cover_ups.fixed_regions import fixed_region
 from lbp_torch.detectors.removal.cover_ups.history import Shot
 from lbp_torch.detectors.removal.cover_ups.model import CoverUpModel
@@ -100,7 +100,7 @@ class Search:
             )
         for group in groups:
             if seen_again := [reading for reading in group if reading.request in weighed]:
-                yield self._best(seen_again, weighed)
+                yield from self._best(seen_again, weighed)
 
     def _shortlisted(self, seen: Anomalies, tubes: list[Tube]) -> list[list[Reading]]:
         cues = [block_cues(seen, tube) for tube in tubes]
@@ -121,7 +121,7 @@ class Search:
             )
         ]
 
-    def _best(self, group: list[Reading], weighed: dict[Request, Event]) -> Event:
+    def _best(self, group: list[Reading], weighed: dict[Request, Event]) -> list[Event]:
         """The strength of the strongest reading, and the extent of the one that fits best."""
         strength = max(weighed[reading.request].strength for reading in group)
         request = max(
@@ -130,10 +130,11 @@ class Search:
         ).request
         event = replace(weighed[request], strength=strength)
         if strength <= self.threshold:
-            return event
+            return [event]
         abrupt = event.outline.abrupt_onset, event.outline.abrupt_offset
         seen = request.onset, request.offset
-        return replace(event, tube=extended(event.shot, event.tube, abrupt, seen))
+        whole = extended(event.shot, event.tube, abrupt, seen)
+        return [replace(event, tube=tube) for tube in parts(event.shot, whole)]
 
 
 def _on_grid(cells: np.ndarray, shot: Shot) -> np.ndarray:

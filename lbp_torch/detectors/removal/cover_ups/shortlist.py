@@ -27,12 +27,9 @@ def shortlist(
             if likely[index] > least - 1 and not any(_same(tubes[index], tubes[i]) for i in group):
                 group.append(index)
         groups.append(group)
-        # A wide tube must not hide a separate event that it happens to cross.
-        waiting = [
-            i
-            for i in waiting
-            if i not in group and not _within(tubes[i], [tubes[g] for g in group])
-        ]
+        # A tube that spans two events must not hide the second.
+        shortest = min((tubes[i] for i in group), key=lambda tube: tube.stop - tube.start)
+        waiting = [i for i in waiting if i not in group and not _rereads(tubes[i], shortest)]
     return groups
 
 
@@ -48,11 +45,8 @@ def _same(first: Tube, second: Tube) -> bool:
     )
 
 
-def _within(tube: Tube, group: list[Tube]) -> bool:
-    def near(other: Tube) -> bool:
-        ends = min(abs(a - b) for a in (tube.start, tube.stop) for b in (other.start, other.stop))
-        longer = max(tube.stop - tube.start, other.stop - other.start)
-        alike = tube.frames_shared(other) > longer / 2 and tube.bounds.iou(other.bounds) > 0.25
-        return tube.rivals(other) and (ends < 4 or alike)
-
-    return any(map(near, group))
+def _rereads(tube: Tube, other: Tube) -> bool:
+    ends = min(abs(a - b) for a in (tube.start, tube.stop) for b in (other.start, other.stop))
+    longer = max(tube.stop - tube.start, other.stop - other.start)
+    alike = tube.frames_shared(other) > longer / 2 and tube.bounds.iou(other.bounds) > 0.25
+    return tube.rivals(other) and (ends < 4 or alike)
