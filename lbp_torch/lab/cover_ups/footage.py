@@ -23,6 +23,9 @@ from lbp_torch.media.index import read_index
 from lbp_torch.media.pyav_reader import PyAVReader
 
 
+_TAIL_FRAMES = 16
+
+
 class Footage(Protocol):
     @property
     def count(self) -> int: ...
@@ -61,7 +64,10 @@ class FileFootage:
         self, path: Path, *, start: int = 0, limit: int | None = None, size: Size | None = None
     ) -> None:
         self._stream, self._start = read_index(path).main, start
-        self.count = max(0, self._stream.frame_count - start)
+        # A file often ends in a few packets that give no picture.
+        tail = Span(max(self._stream.frame_count - _TAIL_FRAMES, 0))
+        numbers = (frame.number for frame in PyAVReader(path, self._stream, tail).frames())
+        self.count = max(0, max(numbers, default=self._stream.frame_count - 1) + 1 - start)
         self.count = min(self.count, limit or self.count)
         width, height = size or (self._stream.width, self._stream.height)
         self.size, self._resized = (width // 2 * 2, height // 2 * 2), size is not None
