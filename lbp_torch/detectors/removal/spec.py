@@ -82,12 +82,12 @@ SPECS = [
         },
         error_rates={
             "calibrated": ErrorRates(
-                false_alarms="0 of 94 clips (95% interval: up to 4%)",
+                false_alarms="0 of 95 clips (95% interval: up to 4%), and 0 of 11 recordings",
                 found=(
-                    "68% of plain fills at 1-5 Mbit/s; 24% of all kinds at CRF 23; 4 of 43 by "
-                    "learned tools such as ProPainter"
+                    "85% of hard-edged FFmpeg cover-ups (92% with clone); 54% of a harder set; few "
+                    "faded ones; 5 of 55 by learned tools such as ProPainter"
                 ),
-                caveat="The test clips lasted two seconds. It finds far fewer in long files.",
+                caveat="That is 25 minutes of untouched footage, on which it was also calibrated.",
             ),
             "paper": ErrorRates(
                 false_alarms="94 of 94 clips",

@@ -22,7 +22,6 @@ from lbp_torch.media.colour import convert
 from lbp_torch.media.index import read_index
 from lbp_torch.media.pyav_reader import PyAVReader
 
-
 _TAIL_FRAMES = 16
 
 
