@@ -43,7 +43,8 @@ def decide(surveyed: Surveyed, look: SecondLook) -> Report:
                 shot.start_frame + end for end in (event.tube.start, event.tube.stop - 1)
             )
             scores.add(first, last, model.tail.score(event.strength, normal))
-            events += [event] * (event.strength > min(weakest, least))
+            if event.strength > weakest:
+                events.append(event)
 
     found: list[Found] = [(finding, list(track.masks)) for finding, track in fills.found]
     weak = list(fills.weak)

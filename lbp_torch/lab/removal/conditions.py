@@ -158,11 +158,7 @@ def random_encoding(rng: Generator) -> Encoding:
             options["bf"] = str(rng.choice([0, 2]))
         return Encoding(kilobits=4000, codec=codec, options=options)
     if kind < 0.16:
-        options = {
-            "preset": "superfast",
-            "x265-params": "log-level=none:pools=none:frame-threads=1",
-        }
-        return Encoding(crf=int(rng.integers(14, 28)), codec="libx265", options=options)
+        return Encoding.of("hevc", crf=int(rng.integers(14, 28)))
     options = {
         "preset": str(
             rng.choice(["ultrafast", "veryfast", "fast", "medium"], p=[0.05, 0.3, 0.15, 0.5])

@@ -10,7 +10,7 @@ from lbp_torch.detectors.protocol import Scope
 from lbp_torch.detectors.removal.cover_ups.anomalies import Anomalies, measure
 from lbp_torch.detectors.removal.cover_ups.history import Shot
 
-OWN_FRAMES, CONTEXT_FRAMES = 768, 256
+OWN_FRAMES, _CONTEXT_FRAMES = 768, 256
 
 
 def chapters(shot: Shot, ignored: np.ndarray) -> Iterator[tuple[Anomalies, range]]:
@@ -18,9 +18,13 @@ def chapters(shot: Shot, ignored: np.ndarray) -> Iterator[tuple[Anomalies, range
     count = max(1, round(shot.frames / OWN_FRAMES))
     for number in range(count):
         start, stop = (shot.frames * part // count for part in (number, number + 1))
-        first = max(start - CONTEXT_FRAMES, 0)
-        seen = measure(shot, first, min(stop + CONTEXT_FRAMES, shot.frames), ignored)
-        yield seen, range(start - first, stop - first)
+        yield chapter(shot, start, stop, ignored)
+
+
+def chapter(shot: Shot, start: int, stop: int, ignored: np.ndarray) -> tuple[Anomalies, range]:
+    first = max(start - _CONTEXT_FRAMES, 0)
+    seen = measure(shot, first, min(stop + _CONTEXT_FRAMES, shot.frames), ignored)
+    return seen, range(start - first, stop - first)
 
 
 def scoped(scope: Scope, shot: Shot, cell_size: int) -> tuple[np.ndarray, np.ndarray]:

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from lbp_torch.detectors.removal.cover_ups.anomalies import BIN_FRAMES, measure, quantile
+from lbp_torch.detectors.removal.cover_ups.anomalies import BIN_FRAMES, quantile
 from lbp_torch.detectors.removal.cover_ups.candidates import MIN_FRAMES
-from lbp_torch.detectors.removal.cover_ups.chapters import CONTEXT_FRAMES, OWN_FRAMES
+from lbp_torch.detectors.removal.cover_ups.chapters import OWN_FRAMES, chapter
 from lbp_torch.detectors.removal.cover_ups.history import Shot
 from lbp_torch.detectors.removal.cover_ups.traces import Trace
 from lbp_torch.detectors.removal.cover_ups.tubes import Rect, Tube
@@ -103,9 +103,7 @@ def _step_near(shot: Shot, rect: Rect, frame: int, reach: int) -> int | None:
     start, stop = max(frame - reach, 0), min(frame + reach, shot.frames)
     if start >= stop:
         return None
-    first, last = max(start - CONTEXT_FRAMES, 0), min(stop + CONTEXT_FRAMES, shot.frames)
-    steps = measure(shot, first, last, np.zeros(shot.grid, bool)).steps[
-        start - first : stop - first
-    ]
+    seen, own = chapter(shot, start, stop, np.zeros(shot.grid, bool))
+    steps = seen.steps[own.start : own.stop]
     contrasts = rect.of(steps).mean((1, 2)) - steps.clip(min=0).mean((1, 2))
     return start + int(contrasts.argmax()) if contrasts.max() > _PLAIN_STEP else None

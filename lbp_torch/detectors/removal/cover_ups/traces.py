@@ -79,9 +79,6 @@ class TraceSurvey:
             cell_size=side * reduction_for(geometry.stored_width, geometry.stored_height),
         )
 
-    def finish(self) -> list[Traces]:
-        return []
-
     def _with_earlier(self, batch: FrameBatch) -> torch.Tensor:
         """Before a shot's start, its first frame stands in."""
         luma = reduced(batch.luma)
