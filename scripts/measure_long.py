@@ -16,12 +16,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from lbp_torch.lab.cover_ups.corpus import with_noise
+from lbp_torch.lab.cameras import with_noise
 from lbp_torch.lab.cover_ups.covers import edited
 from lbp_torch.lab.cover_ups.edits import plan
-from lbp_torch.lab.cover_ups.footage import FileFootage, pack
 from lbp_torch.lab.cover_ups.trials import is_on, scan_blind
 from lbp_torch.lab.dataset import Clip, scene_of
+from lbp_torch.lab.footage import FileFootage, pack
 from lbp_torch.lab.video import Encoding, Size, write_pictures
 from lbp_torch.pipeline.options import make_settings
 

@@ -9,7 +9,13 @@ from lbp_torch.report.wording import printable
 
 
 def print_figures(record: dict[str, Any]) -> None:
-    tables = {"methods": _removal, "cover_ups": _cover_ups, "copies": _copies, "splices": _splices}
+    tables = {
+        "methods": _removal,
+        "cover_ups": _cover_ups,
+        "copies": _copies,
+        "continuity": _continuity,
+        "splices": _splices,
+    }
     for name, show in tables.items():
         if name in record:
             show(record[name])
@@ -82,6 +88,38 @@ def _copies(figures: dict[str, Any]) -> None:
     for name, values in figures["forged"].items():
         forged.add_row(printable(name), str(values["clips"]), *(_share(values[k]) for k in keys))
     plain_console().print(*(table for table in (untouched, forged) if table.rows))
+
+
+def _continuity(figures: dict[str, Any]) -> None:
+    untouched = Table(
+        "Continuity: untouched", "Files", "Hours", "Suspect", "Inconclusive", "Encoded before"
+    )
+    for name, values in figures["untouched"].items():
+        untouched.add_row(
+            printable(name),
+            str(values["clips"]),
+            f"{values['hours']:.2f}",
+            _interval(values, "suspect", ".1%"),
+            *(_share(values[key]) for key in ("inconclusive", "reencoded")),
+        )
+    forged = Table("Breaks", "Edits", "Found", "Right event", "Within 1 frame", "By cue")
+    for name, values in figures["forged"].items():
+        forged.add_row(
+            printable(name),
+            str(values["edits"]),
+            _interval(values, "found", ".0%"),
+            *(_share(values[key]) for key in ("right_event", "within_one_frame")),
+            ", ".join(f"{cue} {share:.0%}" for cue, share in values["cues"].items()),
+        )
+    console = plain_console()
+    console.print(*(table for table in (untouched, forged) if table.rows))
+    if lengths := figures["missing_frames"]:
+        console.print(
+            "Missing frames were given for {given:.0%} of the {cuts} cuts found. {holds_truth:.0%} "
+            "of the ranges hold the truth; their median width is {median_width:.0%} of it.".format(
+                **lengths
+            )
+        )
 
 
 def _splices(figures: dict[str, Any]) -> None:

@@ -11,11 +11,13 @@ from lbp_torch.cli.lab_options import add_workers, require_lab, say
 from lbp_torch.cli.text import AddParser, comma_list, positive_int, whole_number
 from lbp_torch.core.errors import SettingsError
 from lbp_torch.lab.choices import (
+    BREAK_NAMES,
     CODEC_NAMES,
     COVER_NAMES,
     COVER_STYLES,
     EDIT_NAMES,
     FILL_NAMES,
+    HABIT_NAMES,
     LOOKALIKE_NAMES,
 )
 from lbp_torch.report.wording import printable
@@ -36,6 +38,8 @@ def add_parser(add: AddParser) -> None:
         ("--lookalike", LOOKALIKE_NAMES, "innocent things that resemble those"),
         ("--cover", COVER_NAMES, "instead, cover-ups in whole recordings"),
         ("--style", COVER_STYLES, "their edges, by default hard"),
+        ("--break", BREAK_NAMES, "instead, breaks in the time of whole recordings"),
+        ("--habit", HABIT_NAMES, "innocent things that resemble those"),
         ("--codec", CODEC_NAMES, "by default h264"),
     ):
         text = f"{meaning}: all, or some of {', '.join(names)}"
@@ -47,7 +51,10 @@ def add_parser(add: AddParser) -> None:
         help="instead, make N composites on each group photo",
     )
     option(
-        "--seconds", type=_seconds, metavar="N", help="of each cover-up, or all; default: 2 to 8"
+        "--seconds",
+        type=_seconds,
+        metavar="N",
+        help="of each cover-up or break, or all; default: 2 to 8",
     )
     option("--camera", choices=("still", "moving"), help="use only such sources")
     option("--crf", type=_crfs, default=(), metavar="LIST", help="qualities; default: 23")
@@ -68,7 +75,7 @@ def add_parser(add: AddParser) -> None:
         "--frames",
         type=positive_int,
         metavar="N",
-        help="at most N; default: 96, or all for --cover",
+        help="at most N; default: 96, or all of a recording",
     )
     option(
         "--silhouettes", type=Path, metavar="DIR", help="folders of PNG outlines, as extra shapes"
@@ -82,12 +89,15 @@ def add_parser(add: AddParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    written = "splices" if options.splice else "recordings" if options.cover else "authentic"
-    if not options.cover and (options.style or options.seconds):
-        raise SettingsError("--style and --seconds need --cover")
-    others = ("fill", "edit", "lookalike", "splice", "camera", "fps", "silhouettes")
-    if options.cover and (clash := [name for name in others if getattr(options, name)]):
-        raise SettingsError(f"--cover edits whole recordings, and does not go with --{clash[0]}")
+    written = "splices" if options.splice else "recordings" if _whole(options) else "authentic"
+    if options.style and not options.cover:
+        raise SettingsError("--style needs --cover")
+    if options.seconds and not _whole(options):
+        raise SettingsError("--seconds needs --cover or --break")
+    others = ["fill", "edit", "lookalike", "splice", "camera", "fps", "silhouettes"]
+    others += ["break", "habit"] * bool(options.cover)
+    if (flag := _whole(options)) and (clash := [name for name in others if getattr(options, name)]):
+        raise SettingsError(f"--{flag} edits whole recordings, and does not go with --{clash[0]}")
     for path in options.paths:
         if not path.exists():
             raise SettingsError(f"no such file or folder: {path}")
@@ -95,6 +105,11 @@ def run(options: argparse.Namespace) -> int:
             raise SettingsError(f"--out would write into {path}, among the untouched footage")
     require_lab()
     return _forge_photos(options) if options.splice else _forge_videos(options)
+
+
+def _whole(options: argparse.Namespace) -> str | None:
+    """The option that asks for whole recordings, if any does."""
+    return next((name for name in ("cover", "break", "habit") if getattr(options, name)), None)
 
 
 def _forge_photos(options: argparse.Namespace) -> int:
@@ -134,11 +149,14 @@ def _forge_photos(options: argparse.Namespace) -> int:
 
 def _forge_videos(options: argparse.Namespace) -> int:
     from lbp_torch.archive.discovery import media_in
+    from lbp_torch.detectors.continuity.model import load_continuity_model
     from lbp_torch.detectors.removal.cover_ups.model import load_cover_up_model
     from lbp_torch.detectors.removal.model import load_model
-    from lbp_torch.lab.cover_ups.forge import CoverOrder, forge_recordings
+    from lbp_torch.lab.continuity.forge import BreakOrder
+    from lbp_torch.lab.cover_ups.forge import CoverOrder
     from lbp_torch.lab.dataset import scene_of
     from lbp_torch.lab.forge import Order, forge_videos
+    from lbp_torch.lab.recordings import RecordingOrder, forge_recordings
     from lbp_torch.lab.regions import read_silhouettes
     from lbp_torch.lab.video import Encoding
     from lbp_torch.runtime.devices import pick_device
@@ -148,12 +166,14 @@ def _forge_videos(options: argparse.Namespace) -> int:
         model = (
             load_cover_up_model(options.model)
             if options.cover
+            else load_continuity_model(options.model)
+            if _whole(options)
             else load_model(options.model, pick_device("cpu"))
         )
         sources = [path for path in sources if model.blind_to(scene_of(path)) is model]
     if not sources:
         raise SettingsError("found no video to forge")
-    twins = options.out / ("recordings" if options.cover else "authentic")
+    twins = options.out / ("recordings" if _whole(options) else "authentic")
     if any(path.parent.resolve() == twins.resolve() for path in sources):
         raise SettingsError("--out would write among the sources; choose another folder")
     scene, count = Counter(map(scene_of, sources)).most_common(1)[0]
@@ -163,16 +183,24 @@ def _forge_videos(options: argparse.Namespace) -> int:
     codecs = options.codec or ("h264",)
     encodings = [Encoding.of(codec, crf=crf) for codec in codecs for crf in crfs]
     encodings += [Encoding.of(codec, kilobits=rate) for codec in codecs for rate in options.bitrate]
-    if options.cover:
-        whole = CoverOrder(
-            covers=options.cover,
-            styles=options.style or ("hard",),
-            encodings=encodings,
-            seconds=options.seconds,
-            size=options.size,
-            start=options.start,
-            frames=options.frames,
-            seed=options.seed,
+    if _whole(options):
+        shared = {
+            name: getattr(options, name) for name in ("seconds", "size", "start", "frames", "seed")
+        }
+        whole: RecordingOrder = (
+            CoverOrder(
+                covers=options.cover,
+                styles=options.style or ("hard",),
+                encodings=encodings,
+                **shared,
+            )
+            if options.cover
+            else BreakOrder(
+                breaks=getattr(options, "break"),
+                habits=options.habit,
+                encodings=encodings,
+                **shared,
+            )
         )
         outcomes = forge_recordings(whole, sources, options.out, workers=options.workers)
     else:

@@ -12,7 +12,7 @@ from lbp_torch.detectors.model_paths import model_files
 from lbp_torch.lab.choices import TrainingSettings
 from lbp_torch.report.wording import printable
 
-_MODELS = ("splice", "removal", "cover-ups")
+_MODELS = ("splice", "removal", "cover-ups", "continuity")
 
 
 def add_parser(add: AddParser) -> None:
@@ -25,13 +25,13 @@ def add_parser(add: AddParser) -> None:
         type=Path,
         metavar="DIR",
         help="authentic/ (and removed/, silhouettes/) for removal; recordings/ (and authentic/) "
-        "for cover-ups; groups/ or DSO-1 for splice",
+        "for cover-ups and continuity; groups/ or DSO-1 for splice",
     )
     option(
         "--detectors",
         type=comma_list,
         metavar="LIST",
-        help="removal, cover-ups, splice; default: those for which the folder has material",
+        help="removal, cover-ups, continuity, splice; default: all for which it has material",
     )
     option(
         "--test-source",
@@ -66,10 +66,12 @@ def run(options: argparse.Namespace) -> int:
         )
         recordings = (folder / "recordings").is_dir()
         videos = (folder / "authentic").is_dir() or not (photos or recordings)
-        detectors = ("removal",) * videos + ("cover-ups",) * recordings + ("splice",) * photos
+        detectors = (
+            ("removal",) * videos + ("cover-ups", "continuity") * recordings + ("splice",) * photos
+        )
     if not detectors or not set(detectors) <= set(_MODELS):
         raise SettingsError(
-            "--detectors takes removal, cover-ups or splice; the others have no model"
+            "--detectors takes removal, cover-ups, continuity or splice; the others have no model"
         )
     require_lab()
     out = OutputFolder(options.out)
@@ -101,6 +103,7 @@ def _train_splice(options: argparse.Namespace, out: OutputFolder) -> None:
 
 
 def _train_on_footage(name: str, options: argparse.Namespace, out: OutputFolder) -> None:
+    from lbp_torch.lab.continuity.train import train as train_continuity
     from lbp_torch.lab.cover_ups.train import train as train_cover_ups
     from lbp_torch.lab.removal.train import train as train_fills
 
@@ -111,11 +114,16 @@ def _train_on_footage(name: str, options: argparse.Namespace, out: OutputFolder)
         same_scene=tuple(map(tuple, options.same_scene)),
     )
     work = options.work or options.out / f"{name}-training.partial"
+    if options.work and name == "continuity":
+        work /= name  # its recordings are named as those for cover-ups are
     shared = {"work": work, "workers": options.workers, "say": say}
     if name == "removal":
         fills, written = train_fills(options.folder, settings, device=options.device, **shared)
         save = fills.save
         advice = f"{len(fills.test_scenes)} scenes were left unseen: use them with forge --unseen"
+    elif name == "continuity":
+        continuity, written = train_continuity(options.folder, settings, **shared)
+        advice, save = "Try it on other footage with forge --break", continuity.save
     else:
         cover_ups, written = train_cover_ups(options.folder, settings, **shared)
         found, edits = cover_ups.training["found"].get("hard", (0, 0))

@@ -19,6 +19,25 @@ class EvidenceMap:
     values: "np.ndarray"
 
 
+@dataclass(frozen=True, kw_only=True)
+class CuePlot:
+    """A cue's peak in each bin of ``step`` frames, in percent of its highest."""
+
+    name: str
+    origin: int
+    step: int
+    percents: list[int]
+
+    @classmethod
+    def of(cls, name: str, origin: int, values: "np.ndarray") -> "CuePlot":
+        import numpy as np
+
+        step = -(-len(values) // _MAX_BINS)
+        peaks = np.maximum.reduceat(values, np.arange(0, len(values), step))
+        percents = (100 * peaks / max(peaks.max(), 1e-6)).round().astype(int).tolist()
+        return cls(name=name, origin=origin, step=step, percents=percents)
+
+
 @dataclass
 class ScoreTrack:
     """The peak in each bin of ``step`` frames; None where nothing was scored."""

@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, Any, NotRequired, Protocol, TypedDict
 
 from lbp_torch.core.codec import from_json, to_json
-from lbp_torch.core.evidence import EvidenceMap, ScoreTrack
+from lbp_torch.core.evidence import CuePlot, EvidenceMap, ScoreTrack
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -40,6 +40,15 @@ class Verdict(StrEnum):
 
 
 @dataclass(frozen=True, kw_only=True)
+class MissingFrames:
+    """The range includes both ends."""
+
+    estimate: int
+    low: int
+    high: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class Finding:
     """A region of a run of frames. Frames count from 0, and the range includes both ends."""
 
@@ -53,6 +62,8 @@ class Finding:
     explanation: str
     cues: tuple[str, ...] | None = None
     fill: str | None = field(default=None, metadata={"kept_with": "cues"})
+    event: str | None = None
+    missing_frames: MissingFrames | None = field(default=None, metadata={"kept_with": "event"})
     stream: int | None = None
     source_start_frame: int | None = None
     source_end_frame: int | None = None
@@ -63,6 +74,7 @@ class Finding:
     sound: str | None = None
     faces: tuple[Box, ...] | None = None
     evidence: EvidenceMap | None = field(default=None, repr=False, compare=False)
+    plots: tuple[CuePlot, ...] = field(default=(), repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if not 0 <= self.score <= 1:
@@ -83,6 +95,7 @@ class Note:
     text: str
     sound: str | None = None
     missing_seconds: float | None = None
+    key_frame_interval: int | None = None
     stream: int | None = None
 
     @classmethod

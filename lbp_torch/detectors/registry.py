@@ -8,6 +8,7 @@ from lbp_torch.detectors.spec import DetectorSpec
 _FOLDERS = [
     "removal",
     "copy_move",
+    "continuity",
     "splice",
 ]
 

@@ -69,6 +69,10 @@ class DetectorSpec:
     """What stands in for ``map`` in a finding with this cue."""
     whole_picture: bool = False
     """Its findings have no place within the picture."""
+    shows_joins: bool = False
+    """The report sets the frames on both sides of each end beside their difference."""
+    plots: Mapping[str, str] = field(default_factory=dict)
+    """The titles of its findings' plots, by name."""
     error_rates: Mapping[str, ErrorRates]
     """By method. The first stands for any that is not listed."""
     warnings: Mapping[str, str] = field(default_factory=dict)

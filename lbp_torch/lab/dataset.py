@@ -84,7 +84,7 @@ def read_dataset(
             tool=tool,
             details=json.loads(details.read_bytes()) if details.exists() else {},
         )
-        if case.parent.name not in ("retimed", "covered"):
+        if case.parent.name not in ("retimed", "covered", "broken"):
             clip.mask_paths()
         clips.append(clip)
     if not clips:

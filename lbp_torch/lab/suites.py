@@ -48,6 +48,13 @@ SUITES = (
         outputs=("copies.jsonl",),
     ),
     Suite(
+        folder="continuity",
+        detectors=("continuity",),
+        key="continuity",
+        material=("broken/",),
+        outputs=("continuity.jsonl",),
+    ),
+    Suite(
         folder="splices",
         detectors=("splice",),
         key="splices",

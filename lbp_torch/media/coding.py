@@ -67,3 +67,7 @@ class Coding:
     """In bytes."""
     side_data: SideData | None = field(default=None, compare=False, repr=False)
     """Only from a reader that was asked for it."""
+    new_parameters: bool = False
+    """The encoder's parameter sets change here. Known for H.264 and HEVC."""
+    clock_restarts: bool = False
+    """The timestamps step back here, which a frame's ``seconds`` never do."""

@@ -79,11 +79,22 @@ class FrameBatch:
     geometry: Geometry
     continues: bool
     """Whether the first frame follows on from the previous batch, with no cut, gap or new size."""
+    new_shot: bool = False
+    """Whether only a shot cut keeps it from doing so."""
+    _shared: dict[object, Tensor] = field(default_factory=dict, repr=False, compare=False)
 
     def __len__(self) -> int:
         return len(self.seconds)
 
-    def part(self, start: int, stop: int, *, continues: bool) -> "FrameBatch":
+    def shared(self, feature: Callable[[Tensor], Tensor]) -> Tensor:
+        """Compute a function of the luma once, however many surveys ask for it."""
+        if feature not in self._shared:
+            self._shared[feature] = feature(self.luma)
+        return self._shared[feature]
+
+    def part(
+        self, start: int, stop: int, *, continues: bool, new_shot: bool = False
+    ) -> "FrameBatch":
         return FrameBatch(
             luma=self.luma[start:stop],
             colours=self.colours[start:stop],
@@ -93,6 +104,7 @@ class FrameBatch:
             seconds=self.seconds[start:stop],
             geometry=self.geometry,
             continues=continues,
+            new_shot=new_shot,
         )
 
 

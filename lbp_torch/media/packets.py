@@ -19,6 +19,8 @@ from lbp_torch.media.losses import mark_losses
 
 MISSING = -(2**63)
 """In place of a timestamp or a position."""
+CLOCK_RESET_SECONDS = 1.0
+"""A longer step back in the timestamps is a clock that starts again."""
 
 _DEFAULT_RATE = 25
 _MIN_SHARE_WITH_PTS = 0.9
@@ -118,6 +120,9 @@ class TableBuilder:
         length = float(np.ptp(stamps[stamped].astype(float)) * time_base) if len(stamped) else 0.0
         cut_short = self._mark_corrupt(flags, padded and self._is_whole(length))
         gaps = _gaps(stamps, flags, float(time_base), self._frame_seconds)
+        ordered = in_presentation_order(stamped, stamps, flags)
+        steps = np.diff(stamps[ordered].astype(float)) * float(time_base)
+        flags[ordered[1:][steps < -CLOCK_RESET_SECONDS]] |= f.RESTART
         mark_losses(
             flags,
             pts if has_pts and (pts != MISSING).all() else None,

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from lbp_torch.core.results import Note
 from lbp_torch.core.spans import Span
-from lbp_torch.media.bitstream.flags import DOUBTFUL, KEY
+from lbp_torch.media.bitstream.flags import DOUBTFUL, KEY, NEW_PARAMETERS, RESTART
 from lbp_torch.media.coding import Coding, SideData
 from lbp_torch.media.colour import colour_of
 from lbp_torch.media.decoding import Decoded, DecoderOptions
@@ -101,11 +101,14 @@ class PyAVReader:
         picture, table, side_data = decoded.picture, self.stream.packets, None
         if self._options.side_data:
             side_data = SideData(picture, self.stream.crop.fitted(picture.width, picture.height))
+        flags = table.flags.item(decoded.row)
         return Coding(
             _PICTURE_TYPES[picture.pict_type],
-            bool(table.flags.item(decoded.row) & KEY),
+            bool(flags & KEY),
             table.sizes.item(decoded.row),
             side_data,
+            bool(flags & NEW_PARAMETERS),
+            bool(flags & RESTART),
         )
 
     def _log(self, step: Step) -> None:

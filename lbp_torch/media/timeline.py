@@ -7,9 +7,7 @@ from numpy.typing import NDArray
 
 from lbp_torch.media.bitstream import flags as f
 from lbp_torch.media.damage import DAMAGE_FLAGS
-from lbp_torch.media.packets import MISSING, PacketTable, in_presentation_order
-
-_CLOCK_RESET_SECONDS = 1.0
+from lbp_torch.media.packets import CLOCK_RESET_SECONDS, MISSING, PacketTable, in_presentation_order
 
 
 @dataclass(slots=True)
@@ -30,7 +28,7 @@ class Clock:
         last = -self.table.frame_seconds if self.last is None else self.last
         now = last + self.table.frame_seconds
         if (stamped := self.stamped(stamp_row)) is not None:
-            if self.origin is None or stamped - self.origin < last - _CLOCK_RESET_SECONDS:
+            if self.origin is None or stamped - self.origin < last - CLOCK_RESET_SECONDS:
                 self.origin = stamped - now
             now = max(stamped - self.origin, last)
         self.last = now

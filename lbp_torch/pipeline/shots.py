@@ -44,7 +44,8 @@ class ShotSplitter:
                 )
             self._last = thumbnail
         for start, stop in pairwise(sorted({0, *starts, len(batch)})):
-            yield batch.part(start, stop, continues=batch.continues and start not in starts)
+            cut = start in starts
+            yield batch.part(start, stop, continues=batch.continues and not cut, new_shot=cut)
 
     def _is_cut(self, before: Tensor, after: Tensor) -> bool:
         change = float((after - before).abs().mean())

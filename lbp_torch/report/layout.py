@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lbp_torch.core.codec import to_json
+from lbp_torch.core.evidence import CuePlot
 from lbp_torch.core.results import Result
 
 REPORT_NAME, EXPORT_NAME = "report", "export"
@@ -13,6 +14,7 @@ INDEX_NAME, STATE_NAME, PICTURES_NAME = "index.html", "state.css", "pictures.jso
 ASSETS = ("report.css", "overview.js", "file.js")
 MAX_DRAWN_FINDINGS = 4
 CLIP_RATE = 20
+DIFFERENCE_GAIN = 4
 
 
 @dataclass(kw_only=True)
@@ -26,6 +28,9 @@ class Drawn:
     faces: int = 0
     frames: list[tuple[float | None, ...]] = field(default_factory=list)
     """For each picture of the clip: its frame, its seconds, and any source frame."""
+    joins: list[int] = field(default_factory=list)
+    """The frames that are shown beside the one before."""
+    plots: tuple[CuePlot, ...] = ()
 
 
 def page_name(location: Path) -> str:

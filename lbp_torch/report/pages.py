@@ -20,7 +20,14 @@ from lbp_torch.detectors.registry import SPECS
 from lbp_torch.report import texts
 from lbp_torch.report.command import repeat_command
 from lbp_torch.report.illustrate import Source
-from lbp_torch.report.layout import ASSETS, CLIP_RATE, MAX_DRAWN_FINDINGS, Drawn, page_name
+from lbp_torch.report.layout import (
+    ASSETS,
+    CLIP_RATE,
+    DIFFERENCE_GAIN,
+    MAX_DRAWN_FINDINGS,
+    Drawn,
+    page_name,
+)
 from lbp_torch.report.wording import printable, what_changed, where_or_why
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -100,6 +107,7 @@ def file_page(
         problem=problem,
         command=repeat_command(file.location, result.provenance),
         data={"rate": CLIP_RATE},
+        gain=DIFFERENCE_GAIN,
         max_drawn=MAX_DRAWN_FINDINGS,
     )
 

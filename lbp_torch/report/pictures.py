@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageChops, ImageOps
 
 from lbp_torch.core.evidence import EvidenceMap
 from lbp_torch.core.results import Box, Finding, MaskSource, Result
+from lbp_torch.detectors.registry import SPECS
 from lbp_torch.media.frames import Frame
 from lbp_torch.report import drawing
-from lbp_torch.report.layout import CLIP_RATE, MAX_DRAWN_FINDINGS, Drawn
+from lbp_torch.report.layout import CLIP_RATE, DIFFERENCE_GAIN, MAX_DRAWN_FINDINGS, Drawn
 
 _VIDEO_SIDE, _PHOTO_SIDE, _THUMBNAIL_SIDE, _FACE_SIDE = 640, 1200, 192, 200
 _LEAD_FRAMES, _RUN_FRAMES, _SPREAD_FRAMES = 6, 48, 20
@@ -108,7 +109,15 @@ def _draw(
         key_source=plan.source(key),
         has_map=finding.evidence is not None,
         faces=min(len(finding.faces or ()), _MAX_FACES),
+        plots=finding.plots,
     )
+    if SPECS[finding.kind].shows_joins:
+        ends = [finding.start_frame] + [finding.end_frame + 1] * (
+            finding.end_frame > finding.start_frame
+        )
+        drawn.joins = [frame for frame in ends if {frame - 1, frame} <= pictures.keys()]
+        for frame in drawn.joins:
+            _save_join(pictures[frame - 1], pictures[frame], f"{stem}-join{frame}")
     if result.media == "video":
         panes = [_panes(plan, frame, pictures, masks, scale) for frame in plan.frames]
         _save_clip(Path(f"{stem}.webm"), plain.size, panes, alive)
@@ -153,6 +162,12 @@ def _save_clip(
         for index, (plain, marked) in enumerate(panes):
             write(np.asarray(_joined(plain, marked, 0)), index / CLIP_RATE)
             alive()
+
+
+def _save_join(before: Image.Image, after: Image.Image, stem: str) -> None:
+    difference = ImageChops.difference(before, after).point(lambda level: DIFFERENCE_GAIN * level)
+    for name, picture in (("before", before), ("after", after), ("difference", difference)):
+        picture.save(f"{stem}-{name}.jpg", quality=88)
 
 
 def _save_faces(frame: Frame, boxes: Sequence[Box], stem: Path) -> None:

@@ -24,7 +24,7 @@ def where_or_why(result: Result) -> str:
     if not result.findings:
         return " ".join(result.reasons)
     top, more = result.findings[0], len(result.findings) - 1
-    parts = [top.kind]
+    parts = [f"{top.kind} ({top.event})" if top.event else top.kind]
     if result.other_streams:
         parts.append(f"stream {top.stream}")
     if result.media == "video":

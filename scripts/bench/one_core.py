@@ -16,9 +16,10 @@ from bench import peers
 from bench.clips import decode_only, read_luma
 from lbp_torch import ops
 from lbp_torch.archive.resources import keep_freed_memory
+from lbp_torch.detectors.examined import reduction_for
 from lbp_torch.detectors.removal.model import load_model
 from lbp_torch.detectors.removal.statistics import measure
-from lbp_torch.detectors.removal.windows import WINDOW_FRAMES, reduction_for
+from lbp_torch.detectors.removal.windows import WINDOW_FRAMES
 from lbp_torch.ops.kernels import tensor_code_only
 from lbp_torch.pipeline.options import make_settings
 from lbp_torch.runtime.analyzer import Analyzer
@@ -29,6 +30,7 @@ SCANS = {
     "removal, paper": make_settings(method="paper", detectors=("removal",)),
     "removal, calibrated": make_settings(detectors=("removal",)),
     "clone and timeline": make_settings(detectors=("clone", "timeline")),
+    "continuity": make_settings(detectors=("continuity",)),
     "splice": make_settings(detectors=("splice",)),
     "default": make_settings(),
 }

@@ -8,13 +8,13 @@ import pytest
 from clips import tripod, write_video
 
 from lbp_torch.cli.main import main
-from lbp_torch.detectors.removal import calibrated
+from lbp_torch.detectors import budget
 from lbp_torch.detectors.removal.cover_ups.model import load_cover_up_model
 from lbp_torch.lab.choices import COVER_NAMES, COVER_STYLES
 from lbp_torch.lab.cover_ups.covers import COVERS, edited
 from lbp_torch.lab.cover_ups.edits import plan
-from lbp_torch.lab.cover_ups.footage import HeldFootage, pack, unpack
-from lbp_torch.lab.cover_ups.innocents import INNOCENTS
+from lbp_torch.lab.footage import HeldFootage, pack, unpack
+from lbp_torch.lab.innocents import INNOCENTS
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +61,7 @@ def test_an_innocent_event_shows_and_leaves_its_source_alone(held, name):
 
 
 def test_forge_and_evaluate(footage, capsys, monkeypatch):
-    monkeypatch.setattr(calibrated, "CLIP_FRAMES", 0)  # as in a recording
+    monkeypatch.setattr(budget, "CLIP_FRAMES", 0)  # as in a recording
     forge = ["forge", "footage/recordings/gate_0.mp4", "--cover", "mosaic,clock", "--out", "suite"]
     assert main([*forge, "--codec", "hevc,mpeg4", "--crf", "18", "--seconds", "2.5"]) == 0
     assert len(list(Path("suite/recordings").glob("*.mp4"))) == 4
@@ -78,6 +78,7 @@ def test_forge_and_evaluate(footage, capsys, monkeypatch):
 
 def test_train(footage):
     small = ["train", "footage", "--variants", "1", "--iterations", "16", "--workers", "1"]
+    small += ["--detectors", "cover-ups"]
     assert main([*small, "--out", "model"]) == 0
     model = load_cover_up_model("model")
     assert sorted(member.scenes for member in model.members) == [[f"gate_{n}"] for n in range(4)]
@@ -88,7 +89,7 @@ def test_train(footage):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["forge", "footage/recordings", "--out", "x", "--style", "faded"], "need --cover"),
+        (["forge", "footage/recordings", "--out", "x", "--style", "faded"], "needs --cover"),
         (
             ["forge", "footage/recordings", "--out", "x", "--cover", "all", "--fill", "flow"],
             "--fill",

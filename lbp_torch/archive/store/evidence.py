@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from lbp_torch.archive.store.rows import Analysis
-from lbp_torch.core.evidence import EvidenceMap
+from lbp_torch.core.evidence import CuePlot, EvidenceMap
 from lbp_torch.core.results import Result
 from lbp_torch.detectors.masks import BoxMasks, CellMasks
 
@@ -31,12 +31,13 @@ def pack(result: Result) -> Analysis:
         if finding.evidence is not None
     }
     masks = {name: [source.to_dict() for source in own] for name, own in result.masks.items()}
-    evidence = zlib.compress(json.dumps({"masks": masks, "maps": maps}).encode())
+    plots = [[asdict(plot) for plot in finding.plots] for finding in result.findings[:_MAX_MAPS]]
+    evidence = zlib.compress(json.dumps({"masks": masks, "maps": maps, "plots": plots}).encode())
     return replace(analysis, evidence=evidence)
 
 
 def unpack(bare: Result, analysis: Analysis) -> Result:
-    """Return the result with its scores and masks, and its findings with their maps."""
+    """Return the result with its scores and masks, and its findings with their maps and plots."""
     result = replace(bare, scores=analysis.score_tracks)
     if not analysis.evidence:
         return result
@@ -50,6 +51,9 @@ def unpack(bare: Result, analysis: Analysis) -> Result:
         values = np.array(Image.open(io.BytesIO(base64.b64decode(one["png"]))))
         evidence = EvidenceMap(frame=one["frame"], values=values)
         result.findings[int(index)] = replace(result.findings[int(index)], evidence=evidence)
+    for index, own in enumerate(stored.get("plots", [])):
+        plots = tuple(CuePlot(**plot) for plot in own)
+        result.findings[index] = replace(result.findings[index], plots=plots)
     return result
 
 

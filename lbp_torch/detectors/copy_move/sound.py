@@ -9,11 +9,11 @@ from torch.nn import functional
 
 from lbp_torch.core.results import Finding, Note
 from lbp_torch.detectors.copy_move import thresholds
+from lbp_torch.detectors.soundtrack import HOP, SILENT_AMPLITUDE, TorchaudioError, log_spectrum
 from lbp_torch.media.sound import SAMPLE_RATE
 
 SoundSource = Callable[[Sequence[tuple[float, float]]], list[Tensor] | None]
 
-_HOP = 80
 _MAX_SECONDS, _SLACK_SECONDS, _AROUND_SECONDS = 4.0, 0.1, 1.5
 _MAX_FINDINGS = 50
 _SIDE_HOPS = 24
@@ -24,10 +24,6 @@ _SENTENCES = {
     "continues": "The sound shows no break there.",
     "silent": "The soundtrack is silent there.",
 }
-
-
-class _TorchaudioError(Exception):
-    """torchaudio cannot be loaded."""
 
 
 def add_sound(
@@ -73,47 +69,36 @@ def _compare(
             copy, source = next(sounds), next(sounds)
             words.append(_repeats(copy, source.flip(0) if finding.backwards else source))
         words += map(_jumps, sounds)
-    except _TorchaudioError as error:
+    except TorchaudioError as error:
         sentence = f"The soundtrack was not compared, because torchaudio cannot be loaded: {error}."
         return [(None, sentence)] * (len(repeats) + break_count)
     return [(word, _SENTENCES[word]) for word in words]
 
 
 def _repeats(copy: Tensor, source: Tensor) -> str:
-    if min(copy.abs().max(), source.abs().max()) < thresholds.SILENT_AMPLITUDE:
+    if min(copy.abs().max(), source.abs().max()) < SILENT_AMPLITUDE:
         return "silent"
     # A steady hum or a rhythm is common to all moments; the fluctuation of single bands is not.
-    mine, theirs = (_fluctuation(_spectrum(sound)) for sound in (copy, source))
+    mine, theirs = (_fluctuation(log_spectrum(sound)) for sound in (copy, source))
     shifted = theirs.unfold(1, mine.shape[1], 1).transpose(0, 1).flatten(1)
     similarity = functional.cosine_similarity(shifted, mine.flatten()[None])
     return "repeats" if similarity.max() > thresholds.MIN_SOUND_SIMILARITY else "differs"
 
 
 def _jumps(sound: Tensor) -> str:
-    heard = (sound.abs() >= thresholds.SILENT_AMPLITUDE).nonzero()[:, 0]
+    heard = (sound.abs() >= SILENT_AMPLITUDE).nonzero()[:, 0]
     if not len(heard):
         return "silent"
-    means = functional.avg_pool1d(_spectrum(sound), _SIDE_HOPS, 1)
+    means = functional.avg_pool1d(log_spectrum(sound), _SIDE_HOPS, 1)
     gap = _SIDE_HOPS + 6  # past the overlap of the analysis windows
     steps = (means[:, gap:] - means[:, :-gap]).abs().mean(0)
-    places = (torch.arange(len(steps)) + (gap + _SIDE_HOPS) / 2) * _HOP
+    places = (torch.arange(len(steps)) + (gap + _SIDE_HOPS) / 2) * HOP
     away = (places - len(sound) / 2).abs() / SAMPLE_RATE
     # Leave out the step to the silence before and after the track.
-    within = (places > heard[0] + gap * _HOP) & (places < heard[-1] - gap * _HOP)
+    within = (places > heard[0] + gap * HOP) & (places < heard[-1] - gap * HOP)
     usual = steps[(away > 2.5 * _SLACK_SECONDS) & within]
     rise = steps[away <= _SLACK_SECONDS].max() / (usual.max() if len(usual) else steps.median())
     return "jumps" if rise > thresholds.MIN_SOUND_JUMP_RATIO else "continues"
-
-
-def _spectrum(sound: Tensor) -> Tensor:
-    try:
-        from torchaudio.transforms import MelSpectrogram  # slow to import, and seldom needed
-    except (ImportError, OSError, RuntimeError) as error:
-        # It raises RuntimeError if built for another major version of CUDA than PyTorch was,
-        # and OSError if its library does not offset. Neither may cost a file its findings.
-        raise _TorchaudioError(" ".join(str(error).split()).rstrip(".")) from error
-    power: Tensor = MelSpectrogram(SAMPLE_RATE, 512, hop_length=_HOP, f_max=6000, n_mels=48)(sound)
-    return (power + 1e-7).log()
 
 
 def _fluctuation(spectrum: Tensor) -> Tensor:

@@ -155,6 +155,5 @@ MIN_GAP_PERIODS = 1.9  # between timestamps: a frame is missing, allowing for th
 
 # The soundtrack
 
-SILENT_AMPLITUDE = 1e-4  # of full scale: three steps of 16-bit audio
 MIN_SOUND_SIMILARITY = 0.5  # a cosine; unrelated sound is near 0, and encoding lowers a copy's
 MIN_SOUND_JUMP_RATIO = 1.3  # to the largest change of spectrum nearby, since sound is seldom steady

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
 
+from lbp_torch.detectors.budget import is_clip
 from lbp_torch.detectors.protocol import Scope
-from lbp_torch.detectors.removal.calibration import CLIP_FRAMES
 from lbp_torch.detectors.removal.cover_ups.history import History, Shot
 from lbp_torch.detectors.removal.cover_ups.model import CoverUpModel
 from lbp_torch.detectors.removal.cover_ups.traces import Traces, TraceSurvey
@@ -22,7 +22,7 @@ class CalibratedFeature:
     sensitivity: str = "normal"
 
     def survey(self, scope: Scope) -> "_Survey":
-        return _Survey(ScoreSurvey(self.model, scope, still_too=_is_clip(scope)), TraceSurvey())
+        return _Survey(ScoreSurvey(self.model, scope, still_too=is_clip(scope)), TraceSurvey())
 
     def merger(self, scope: Scope) -> "_Merger":
         return _Merger(self, scope)
@@ -75,11 +75,7 @@ class _Merger:
             feature=self._feature,
             scope=self._scope,
             frame_count=frame_count,
-            is_clip=_is_clip(self._scope),
-            fills=self._fills.finish(is_clip=_is_clip(self._scope)),
+            is_clip=is_clip(self._scope),
+            fills=self._fills.finish(is_clip=is_clip(self._scope)),
             shots=self._history.finish(),
         )
-
-
-def _is_clip(scope: Scope) -> bool:
-    return scope.frame_count <= CLIP_FRAMES

@@ -5,11 +5,10 @@ from dataclasses import replace
 
 from lbp_torch.core.boxes import area, intersection, iou, touches
 from lbp_torch.core.results import DetectorResult, Finding, MaskSource, Note, Verdict
+from lbp_torch.detectors.budget import TAIL_SECONDS, rate_threshold
 from lbp_torch.detectors.protocol import Report, SecondLook
 from lbp_torch.detectors.removal.calibrated import Surveyed
-from lbp_torch.detectors.removal.calibration import rate_threshold
 from lbp_torch.detectors.removal.cover_ups.findings import finding_of, mask_of
-from lbp_torch.detectors.removal.cover_ups.model import TAIL_SECONDS
 from lbp_torch.detectors.removal.cover_ups.search import Event, Search
 
 _MIN_COVERAGE = 0.4

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from lbp_torch.core.evidence import ScoreTrack
 from lbp_torch.core.results import MIN_VIDEO_FRAMES, Finding
-from lbp_torch.detectors.removal.calibration import CLIP_FRAMES, threshold
+from lbp_torch.detectors.budget import CLIP_FRAMES
+from lbp_torch.detectors.removal.calibration import threshold
 from lbp_torch.detectors.removal.regions import Track, Tracker
 from lbp_torch.detectors.removal.scores import WindowScores
 from lbp_torch.detectors.removal.windows import WINDOW_FRAMES

@@ -1,6 +1,5 @@
 """Cut a video into windows of distinct frames, at the size at which they are examined."""
 
-import math
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,27 +8,11 @@ import torch
 from torch import Tensor
 
 from lbp_torch.core.results import MIN_VIDEO_FRAMES
+from lbp_torch.detectors.examined import MIN_SIDE, examined_luma, reduction_for
 from lbp_torch.media.frames import FrameBatch
 from lbp_torch.media.geometry import Geometry
-from lbp_torch.ops import cell_means
 
 WINDOW_FRAMES = 48
-# Inpainters work at about this size, and finer detail seldom outlives the encoder.
-_MAX_PIXELS_UNREDUCED = 620_000
-_MAX_PIXELS_REDUCED = 300_000
-MIN_SIDE = 32
-
-
-def reduction_for(width: int, height: int) -> int:
-    """The whole factor by which a picture is averaged down: 2 for 720p, 3 for 1080p, 6 for 4K."""
-    if width * height <= _MAX_PIXELS_UNREDUCED:
-        return 1
-    return math.ceil(math.sqrt(width * height / _MAX_PIXELS_REDUCED))
-
-
-def reduced(luma: Tensor, factor: int | None = None) -> Tensor:
-    factor = factor or reduction_for(luma.shape[2], luma.shape[1])
-    return cell_means(luma, cell_size=factor) if factor > 1 else luma
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,7 +58,7 @@ class WindowCutter:
         if not batch.continues:
             yield from self.finish()
         self._geometry = batch.geometry
-        small = reduced(batch.luma)
+        small = examined_luma(batch)
         if min(small.shape[1:]) < MIN_SIDE:
             return
         last = self._pictures[-1] if self._pictures else small[0]

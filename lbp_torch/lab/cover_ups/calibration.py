@@ -1,31 +1,23 @@
 """Set the cover-up threshold, and count what it finds, from strengths in unseen scenes."""
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from lbp_torch.detectors.removal.calibration import rate_threshold
-from lbp_torch.detectors.removal.cover_ups.model import TAIL_SECONDS
+from lbp_torch.detectors.budget import TAIL_SECONDS, rate_threshold
 from lbp_torch.detectors.removal.cover_ups.search import MIN_LIKELY
 from lbp_torch.detectors.tail import Tail
 from lbp_torch.lab.cover_ups.corpus import Recording
 from lbp_torch.lab.cover_ups.examples import Example
-from lbp_torch.lab.cover_ups.innocents import INNOCENTS
 from lbp_torch.lab.cover_ups.labels import Label
-from lbp_torch.lab.tail import fit_tail
-
-_TAIL_SHARE = 0.01
-_NO_EVENT = -4.0  # the strength of a stretch with no candidate
-_MAX_INNOCENTS_FLAGGED = 0.01
+from lbp_torch.lab.innocents import INNOCENTS
+from lbp_torch.lab.tail import tail_of_events
 
 
 def tail_of(
     examples: Sequence[Example], strengths: np.ndarray, recordings: Sequence[Recording]
 ) -> Tail:
-    """Simulated innocents are far denser than real ones, so they have a limit of their own."""
     events = defaultdict(list)
     for example, strength in zip(examples, strengths, strict=True):
         key = example.recording.file, example.shot.start_frame, example.event
@@ -37,15 +29,12 @@ def tail_of(
             peaks[file].append(max(strength for strength, _ in own))
 
     plain = [one for one in recordings if INNOCENTS.keys().isdisjoint(one.conditions)]
-    samples = math.ceil(sum(one.seconds for one in plain) / TAIL_SECONDS)
-    ordered = np.sort(
-        [*(peak for one in plain for peak in peaks[one.file]), *[_NO_EVENT] * samples]
-    )
-    tail = fit_tail(ordered[-samples:], _TAIL_SHARE)
     twins = [one for one in recordings if not one.edits and INNOCENTS.keys() & one.conditions]
-    innocent = [_NO_EVENT, *(max(peaks[one.file], default=_NO_EVENT) for one in twins)]
-    shortfall = float(np.quantile(innocent, 1 - _MAX_INNOCENTS_FLAGGED)) - _threshold(tail)
-    return replace(tail, start=tail.start + max(shortfall, 0))
+    return tail_of_events(
+        [peak for one in plain for peak in peaks[one.file]],
+        sum(one.seconds for one in plain),
+        [peaks[one.file] for one in twins],
+    )
 
 
 def found_by_kind(

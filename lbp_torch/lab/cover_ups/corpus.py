@@ -1,37 +1,33 @@
 """Training recordings: real footage as other cameras might give it, edited and as twins."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from fractions import Fraction
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from lbp_torch.core.boxes import touches
 from lbp_torch.core.codec import from_json
-from lbp_torch.detectors.removal.windows import reduction_for
+from lbp_torch.lab.cameras import another_camera, export_encoding, foreign_footage
 from lbp_torch.lab.choices import COVER_STYLES
 from lbp_torch.lab.cover_ups.covers import INPAINTERS, edited
 from lbp_torch.lab.cover_ups.edits import Edit, Truth, plan, with_clock
-from lbp_torch.lab.cover_ups.footage import FileFootage, Footage, HeldFootage, pack
-from lbp_torch.lab.cover_ups.innocents import INNOCENTS, Pictures
 from lbp_torch.lab.cover_ups.placing import Placement
 from lbp_torch.lab.dataset import Clip
-from lbp_torch.lab.video import Encoding, Size, resize, write_pictures
+from lbp_torch.lab.footage import FileFootage, Footage, pack
+from lbp_torch.lab.video import write_pictures
 from lbp_torch.lab.workers import generator_for
 
 _COVER_SHARES = {
-    **{"still": 0.24, "moment": 0.2, "delogo": 0.11, "blur": 0.11, "mosaic": 0.1, "foreign": 0.08},
-    **{"person": 0.04, "clock": 0.02, "exemplar": 0.01, "diffusion": 0.03},
-    **{"flow": 0.03, "learned": 0.03},
+    **{"still": 0.29, "moment": 0.14, "delogo": 0.1, "blur": 0.1, "mosaic": 0.09, "box": 0.1},
+    **{"foreign": 0.06, "person": 0.03, "clock": 0.02, "exemplar": 0.01, "diffusion": 0.02},
+    **{"flow": 0.02, "learned": 0.02},
 }
-_STYLE_SHARES = (0.5, 0.14, 0.18, 0.18)
+_STYLE_SHARES = (0.32, 0.12, 0.32, 0.24)
 _EDITS_PER_RECORDING, _FRAMES_APART = 4, 30
 _HELD_FRAMES, _WRITTEN_FRAMES = 480, 320
 _MAX_EXEMPLAR_FRAMES = 20  # it takes a fifth of a second a frame
-_INNOCENT_CHANCE = 0.11  # of each kind
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,13 +55,13 @@ def write_variant(
     index = work / f"{clip.name}.{seed}.{number}.json"
     if not index.exists():
         rng = generator_for(seed, clip.name, "recording", number)
-        other = HeldFootage(
-            list(FileFootage(foreign.path, size=(320, 240)).frames(0, 48)), Fraction(25)
+        other, scratch = foreign_footage(foreign.path), index.with_suffix(".mkv")
+        footage, conditions = another_camera(
+            FileFootage(clip.path), other, scratch, rng, frames=_HELD_FRAMES
         )
-        footage, conditions = _another_camera(clip.path, other, index.with_suffix(".mkv"), rng)
         frames = min(footage.count, _WRITTEN_FRAMES)
         start, made = int(rng.integers(footage.count - frames + 1)), []
-        encoding = _export_encoding(rng)
+        encoding = export_encoding(rng)
         for copy in range(forgeries + 1):
             edits = _edits(footage, range(start, start + frames), rng) if copy else []
             pictures = footage.frames(start, start + frames)
@@ -87,86 +83,6 @@ def write_variant(
         index.with_suffix(".partial").write_text(json.dumps(made))
         index.with_suffix(".partial").replace(index)
     return index, [from_json(Recording, one) for one in json.loads(index.read_bytes())]
-
-
-def _another_camera(
-    path: Path, other: Footage, scratch: Path, rng: np.random.Generator
-) -> tuple[HeldFootage, list[str]]:
-    source = FileFootage(path)
-    start = int(rng.integers(max(source.count - _HELD_FRAMES, 0) + 1))
-    pictures, rate, conditions = (
-        source.frames(start, start + _HELD_FRAMES),
-        source.rate,
-        list[str](),
-    )
-    if (shrink := reduction_for(*source.size)) > 1 and rng.random() < 0.85:
-        size = (source.size[0] // shrink // 2 * 2, source.size[1] // shrink // 2 * 2)
-        pictures = (resize(picture, size) for picture in pictures)
-    if rng.random() < 0.4:
-        return HeldFootage(list(pictures), rate), []
-    held = list(_reframed(list(pictures), rng))
-    if len(held) == _HELD_FRAMES and rate > 14 and rng.random() < 0.15:
-        held, rate = held[::2], rate / 2
-    for name, innocent in INNOCENTS.items():
-        if rng.random() < _INNOCENT_CHANCE:
-            held, conditions = innocent(held, other, rng), [*conditions, name]
-    if rng.random() < 0.55:
-        levels = np.exp(rng.uniform(np.log(0.7), np.log(5))) * (rng.random() < 0.7)
-        noisy = with_noise(held, HeldFootage(held, rate).size, levels, rng)
-        write_pictures(scratch, map(pack, noisy), _recorder_encoding(rng), rate)
-        held, conditions = (
-            list(FileFootage(scratch).frames(0, len(held))),
-            [*conditions, "recorder"],
-        )
-        scratch.unlink()
-    return HeldFootage(held, rate), ["reframed", *conditions]
-
-
-def _reframed(pictures: Pictures, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    height, width = pictures[0].shape[:2]
-    share = rng.uniform(0.55, 1)
-    down, across = (min(n, max(round(n * share), 160)) // 2 * 2 for n in (height, width))
-    top, left = (int(rng.integers(room + 1)) // 2 * 2 for room in (height - down, width - across))
-    scale = 1 if rng.random() < 0.5 or down < 240 else rng.uniform(0.6, 1.15)
-    size = round(across * scale / 2) * 2, round(down * scale / 2) * 2
-    mirrored, backwards, dark = rng.random(3) < [0.5, 0.15, 0.2]
-    for picture in pictures[:: -1 if backwards else 1]:
-        picture = resize(picture[top : top + down, left : left + across], size)
-        picture = cv2.multiply(picture, np.array([0.45, 1, 1, 0])) if dark else picture
-        yield cv2.flip(picture, 1) if mirrored else picture
-
-
-def with_noise(
-    pictures: Iterable[np.ndarray], size: Size, levels: float, rng: np.random.Generator
-) -> Iterator[np.ndarray]:
-    """Add sensor noise with a standard deviation of so many grey levels."""
-    width, height = size
-    field = cv2.GaussianBlur(rng.normal(size=(2 * height, 2 * width)), (0, 0), rng.uniform(0.3, 1))
-    field *= levels / field.std()
-    noise = np.dstack([field, field[::-1] / 3, field[:, ::-1] / 3]).round().astype(np.int8)
-    for picture in pictures:
-        y, x = rng.integers(height), rng.integers(width)
-        yield cv2.add(picture, noise[y : y + height, x : x + width], dtype=cv2.CV_8U)
-
-
-def _recorder_encoding(rng: np.random.Generator) -> Encoding:
-    options = {"preset": "superfast", "bf": "0", "g": str(rng.choice([12, 25, 30, 50, 100, 250]))}
-    if rng.random() < 0.1:
-        options["intra-refresh"] = "1"
-    return Encoding(crf=int(rng.integers(18, 33)), options=options)
-
-
-def _export_encoding(rng: np.random.Generator) -> Encoding:
-    crf, kind = int(rng.triangular(15, 21, 28)), rng.random()
-    if kind < 0.1:
-        return Encoding.of("mpeg4", crf=crf)
-    if kind < 0.18:
-        return Encoding.of("hevc", crf=crf)
-    presets = ["ultrafast", "superfast", "veryfast", "fast", "medium"]
-    options = {"preset": str(rng.choice(presets, p=[0.07, 0.08, 0.55, 0.1, 0.2]))}
-    if rng.random() < 0.25:
-        options["g"] = str(rng.choice([12, 25, 30, 50, 60]))
-    return Encoding(crf=crf, options=options)
 
 
 def _edits(footage: Footage, within: range, rng: np.random.Generator) -> Sequence[Edit]:

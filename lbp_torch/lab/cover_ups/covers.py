@@ -8,8 +8,9 @@ import cv2
 import numpy as np
 
 from lbp_torch.core.results import Box
-from lbp_torch.lab.cover_ups.footage import Footage, first_picture, looped
 from lbp_torch.lab.cover_ups.placing import Placement
+from lbp_torch.lab.footage import Footage, crop, first_picture, looped
+from lbp_torch.lab.innocents import draw_clock
 from lbp_torch.lab.removal.fills import FILLS
 from lbp_torch.lab.video import resize, to_bytes
 
@@ -41,11 +42,6 @@ def edited(
                 opacity, under = placement.opacity_at(number), crop(frame, box)
                 under[:] = cv2.blendLinear(patcher(frame, box), under, opacity, 1 - opacity)
         yield frame
-
-
-def crop(picture: np.ndarray, box: Box) -> np.ndarray:
-    x, y, width, height = box
-    return picture[y : y + height, x : x + width]
 
 
 def _still(given: Materials) -> Patcher:
@@ -106,6 +102,15 @@ def _mosaic(given: Materials) -> Patcher:
     return patch
 
 
+def _box(given: Materials) -> Patcher:
+    """Black, white, or the region's own mean colour."""
+    mean = crop(first_picture(given.footage, given.placement.start), given.placement.box).mean(
+        (0, 1)
+    )
+    colour = given.rng.choice([(16, 128, 128), (235, 128, 128), mean], p=[0.55, 0.15, 0.3])
+    return lambda _, box: np.full((box[3], box[2], 3), colour, np.uint8)
+
+
 def _foreign(given: Materials) -> Patcher:
     """Another camera's picture or a part of it, live or held."""
     rng, (width, height) = given.rng, given.other.size
@@ -142,14 +147,6 @@ def _clock(given: Materials) -> Patcher:
     return patch
 
 
-def draw_clock(region: np.ndarray, seconds: int) -> None:
-    text = f"2024-05-17 {seconds // 3600 % 24:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
-    scale, baseline = region.shape[1] / 340, region.shape[0] * 3 // 4
-    for ink, shadow in ((16, 1), (235, 0)):
-        corner = (3 + shadow, baseline + shadow)
-        cv2.putText(region, text, corner, 0, scale, (ink, 128, 128), 1, cv2.LINE_AA)
-
-
 def _inpainted(fill: str) -> Callable[[Materials], Patcher]:
     def make(given: Materials) -> Patcher:
         placement, margin = given.placement, _INPAINTING_MARGIN
@@ -176,6 +173,7 @@ COVERS: dict[str, Callable[[Materials], Patcher]] = {
     "delogo": _delogo,
     "blur": _blur,
     "mosaic": _mosaic,
+    "box": _box,
     "foreign": _foreign,
     "person": _person,
     "clock": _clock,
@@ -183,7 +181,7 @@ COVERS: dict[str, Callable[[Materials], Patcher]] = {
 }
 FILL_OF = {
     "still": "still",
-    **dict.fromkeys(("delogo", "blur", "diffusion"), "smooth"),
+    **dict.fromkeys(("delogo", "blur", "box", "diffusion"), "smooth"),
     "mosaic": "mosaic",
     **dict.fromkeys(("moment", "foreign", "person"), "foreign"),
     **dict.fromkeys(("exemplar", "flow", "learned"), "synthesised"),

@@ -7,11 +7,13 @@ import numpy as np
 
 from lbp_torch.core.results import Box
 from lbp_torch.lab.cover_ups import covers
-from lbp_torch.lab.cover_ups.footage import Footage
 from lbp_torch.lab.cover_ups.placing import Placement, place
+from lbp_torch.lab.footage import Footage, crop
+from lbp_torch.lab.innocents import draw_clock
 
 _PLACES_TRIED = 3
 _MIN_SECONDS = 2
+_FRAMES_PER_KNOT = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +26,8 @@ class Truth:
     box: Box
     """Round all that it ever covers."""
     over_action: bool
+    path: tuple[Box, ...] = ()
+    """Of one that follows someone: evenly spaced from its first frame to its last."""
 
     @property
     def groups(self) -> list[str]:
@@ -42,6 +46,8 @@ class Edit:
 
     def truth(self, footage: Footage, origin: int = 0) -> Truth:
         placement = self.placement
+        knots = (placement.stop - placement.start) // _FRAMES_PER_KNOT + 2
+        frames = np.linspace(placement.start, placement.stop - 1, knots).round().astype(int)
         return Truth(
             cover=self.cover,
             style=self.style,
@@ -50,6 +56,7 @@ class Edit:
             seconds=round((placement.stop - placement.start) / float(footage.rate), 3),
             box=placement.box,
             over_action=placement.over_action,
+            path=tuple(map(placement.box_at, frames)) if self.style == "following" else (),
         )
 
     def patcher(self, footage: Footage, other: Footage) -> covers.Patcher:
@@ -86,5 +93,5 @@ def with_clock(frames: Iterable[np.ndarray], footage: Footage, start: int) -> It
     """Burn in the clock that a ``clock`` edit overwrites."""
     for number, frame in enumerate(frames, start):
         frame = frame.copy()
-        covers.draw_clock(covers.crop(frame, clock_box(footage)), int(number / footage.rate))
+        draw_clock(crop(frame, clock_box(footage)), int(number / footage.rate))
         yield frame

@@ -1,5 +1,6 @@
 """A training recording's candidates, with their cues and labels."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path
@@ -7,13 +8,16 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from lbp_torch.detectors.removal.cover_ups.block_cues import Cues, block_cues
+from lbp_torch.detectors.forest import Cues
+from lbp_torch.detectors.removal.cover_ups.anomalies import Anomalies
+from lbp_torch.detectors.removal.cover_ups.block_cues import block_cues
 from lbp_torch.detectors.removal.cover_ups.candidates import candidates
 from lbp_torch.detectors.removal.cover_ups.chapters import chapters
 from lbp_torch.detectors.removal.cover_ups.closeup import Request, look_at
 from lbp_torch.detectors.removal.cover_ups.history import History, Shot
 from lbp_torch.detectors.removal.cover_ups.pixel_cues import pixel_cues
 from lbp_torch.detectors.removal.cover_ups.portrait import portrait
+from lbp_torch.detectors.removal.cover_ups.spotter import Spotter, summarise
 from lbp_torch.detectors.removal.cover_ups.traces import TraceSurvey
 from lbp_torch.detectors.removal.cover_ups.tubes import Tube
 from lbp_torch.lab.cover_ups.corpus import Recording
@@ -41,33 +45,36 @@ class Example:
     """Its group in the shot's shortlist."""
 
 
-def surveyed(work: Path, recording: Recording) -> list[Example]:
+def chapters_of(path: Path) -> Iterator[tuple[Shot, Anomalies, range]]:
     survey, splitter, history = TraceSurvey(), ShotSplitter(), History()
-    for batch in batches(PyAVReader(work / recording.file).frames(), device=torch.device("cpu")):
+    for batch in batches(PyAVReader(path).frames(), device=torch.device("cpu")):
         for traces in (own for part in splitter.split(batch) for own in survey.update(part)):
             history.add(traces)
-    examples = []
     for shot in history.finish():
-        bare = replace(shot, file=BytesIO())
         for seen, own in chapters(shot, np.zeros(shot.grid, bool)):
-            origin = shot.start_frame + seen.start
-            for tube in candidates(seen, own):
-                path = tuple(rect.scaled(shot.cell_size) for rect in tube.path)
-                in_file = Tube(tube.start, tube.stop, path).shifted(origin)
-                label, edit = label_of(
-                    in_file, recording.edits, range(origin, origin + seen.frames)
+            yield shot, seen, own
+
+
+def surveyed(work: Path, job: tuple[Recording, Spotter]) -> list[Example]:
+    (recording, spotter), examples = job, []
+    for shot, seen, own in chapters_of(work / recording.file):
+        bare, origin = replace(shot, file=BytesIO()), shot.start_frame + seen.start
+        spots = spotter.spot(summarise(seen))
+        for tube in candidates(seen, spots, own):
+            path = tuple(rect.scaled(shot.cell_size) for rect in tube.path)
+            in_file = Tube(tube.start, tube.stop, path).shifted(origin)
+            label, edit = label_of(in_file, recording.edits, range(origin, origin + seen.frames))
+            request, cues = Request.of(seen, tube), block_cues(seen, spots, tube)
+            examples.append(
+                Example(
+                    recording=recording,
+                    shot=bare,
+                    request=request,
+                    label=label,
+                    edit=edit,
+                    cues=cues,
                 )
-                request, cues = Request.of(seen, tube), block_cues(seen, tube)
-                examples.append(
-                    Example(
-                        recording=recording,
-                        shot=bare,
-                        request=request,
-                        label=label,
-                        edit=edit,
-                        cues=cues,
-                    )
-                )
+            )
     return examples
 
 

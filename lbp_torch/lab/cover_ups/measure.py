@@ -1,10 +1,11 @@
 """The cover-up figures: false alarms in recordings, and edits found, by kind."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from statistics import fmean, median
 from typing import Any
 
+from lbp_torch.core.results import Verdict
 from lbp_torch.lab.cover_ups.covers import FILL_OF
 from lbp_torch.lab.cover_ups.trials import Trial, run_trial
 from lbp_torch.lab.dataset import read_dataset
@@ -23,17 +24,20 @@ def measure(run: Evaluation) -> dict[str, Any]:
 
 def summarise(trials: Sequence[Trial]) -> dict[str, Any]:
     untouched = grouped([trial for trial in trials if not trial.truth], lambda _: ["all"])
-    forged = grouped([trial for trial in trials if trial.truth], _groups)
+    twins = {(trial.scene, trial.quality): trial.verdict for trial in trials if not trial.truth}
+    forged = grouped([trial for trial in trials if trial.truth], partial(_groups, twins))
     return {
         "untouched": {name: false_alarms(group) for name, group in untouched},
         "forged": {name: _detections(group) for name, group in forged},
     }
 
 
-def _groups(trial: Trial) -> list[str]:
+def _groups(twins: Mapping[tuple[str, str | None], Verdict], trial: Trial) -> list[str]:
+    """A twin's verdict should tell how likely an edit is to be found."""
     assert trial.truth is not None
     own = trial.truth.groups
-    return ["all", *own, *[f"hard, {trial.quality}"] * ("hard" in own)]
+    verdict = twins.get((trial.scene, trial.quality), "absent")
+    return ["all", *own, *[f"hard, {trial.quality}", f"hard, twin {verdict}"] * ("hard" in own)]
 
 
 def _detections(trials: Sequence[Trial]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from lbp_torch.core.boxes import enclosing_box
 from lbp_torch.core.results import Box
-from lbp_torch.lab.cover_ups.footage import Footage
+from lbp_torch.lab.footage import Footage
 
 _THUMBNAIL_CELL = 8
 _MOVING_LEVELS = 10

@@ -5,6 +5,7 @@ weighed only by the member that never saw its scene, so the second look trains o
 the first really makes, and the threshold comes from unseen cameras.
 """
 
+import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, replace
@@ -16,29 +17,30 @@ import numpy as np
 
 from lbp_torch.core.errors import InputError
 from lbp_torch.core.version import __version__
-from lbp_torch.detectors.removal.cover_ups.forest import Forest
-from lbp_torch.detectors.removal.cover_ups.judge import FILLS
-from lbp_torch.detectors.removal.cover_ups.model import CoverUpModel, Member, as_table, handicap
+from lbp_torch.detectors.forest import Forest, as_table
+from lbp_torch.detectors.removal.cover_ups.model import FILLS, CoverUpModel, Member, without_spots
 from lbp_torch.detectors.removal.cover_ups.search import MAX_EVENTS_PER_CHAPTER, MIN_LIKELY
 from lbp_torch.detectors.removal.cover_ups.shortlist import shortlist
-from lbp_torch.lab.camera import is_still
+from lbp_torch.detectors.removal.cover_ups.spotter import Spotter
 from lbp_torch.lab.choices import TrainingSettings
 from lbp_torch.lab.cover_ups.calibration import found_by_kind, tail_of
 from lbp_torch.lab.cover_ups.corpus import Recording, as_given, write_variant
 from lbp_torch.lab.cover_ups.covers import FILL_OF
 from lbp_torch.lab.cover_ups.examples import Example, looked_at, surveyed
-from lbp_torch.lab.cover_ups.fitting import UNKNOWN_FILL, as_forest, fit_judge, fit_trees
-from lbp_torch.lab.cover_ups.footage import FileFootage
 from lbp_torch.lab.cover_ups.labels import Label
+from lbp_torch.lab.cover_ups.spotting import fit_stored, store_sheets
 from lbp_torch.lab.dataset import Clip, split_scenes, untouched_in
-from lbp_torch.lab.video import read_clip
+from lbp_torch.lab.footage import FileFootage
+from lbp_torch.lab.judges import NO_CLASS, fit_judge
+from lbp_torch.lab.stillness import has_still_camera
+from lbp_torch.lab.trees import as_forest, fit_trees
 from lbp_torch.lab.workers import generator_for, run_jobs
 
 FOLDS = 4
 _LONG_FRAMES, _MIN_FRAMES = 190, 40
 # Of so many variants, a short clip from a fixed camera is in one, and so is a moving camera's.
 _SHORT_EVERY, _MOVING_EVERY = 3, 8
-_JUDGE_SHARE = 1 / 8  # of the iterations asked for
+_SPOTTER_SHARE, _JUDGE_SHARE = 1 / 2, 1 / 8  # of the iterations asked for
 _TRAINING_SLACK = 1.5  # in log-odds: the second look also learns from what it is usually spared
 
 
@@ -90,13 +92,40 @@ def train(
     recordings += [as_given(clip) for clip in usable]
 
     say(f"Surveying {len(recordings)} files")
-    examples = list(chain.from_iterable(run_jobs(partial(surveyed, work), recordings, workers)))
+    sheets = list(run_jobs(partial(store_sheets, work), recordings, workers))
+    say(f"Fitting {FOLDS} spotters")
+    spotters, saved = _fit_spotters(recordings, sheets, folds, settings, work, workers)
+    written += [*chain.from_iterable(sheets), *saved]
+    say("Naming candidates")
+    blind = [(one, spotters[_fold_of(one, folds)]) for one in recordings]
+    examples = list(chain.from_iterable(run_jobs(partial(surveyed, work), blind, workers)))
     block_cues, screens = fit_screens(examples, folds, settings.seed)
     shots = list(shortlisted(examples, block_cues, screens, folds))
     say(f"Looking again at {sum(map(len, shots))} candidates")
     examples = list(chain.from_iterable(run_jobs(partial(looked_at, work), shots, workers)))
     say(f"Fitting {FOLDS} members")
-    return fit_model(examples, recordings, block_cues, screens, folds, settings), written
+    return fit_model(examples, recordings, block_cues, spotters, screens, folds, settings), written
+
+
+def _fit_spotters(
+    recordings: Sequence[Recording],
+    sheets: Sequence[list[Path]],
+    folds: list[list[str]],
+    settings: TrainingSettings,
+    work: Path,
+    workers: int,
+) -> tuple[list[Spotter], list[Path]]:
+    jobs, pairs = [], list(zip(recordings, sheets, strict=True))
+    for fold in folds:
+        used = [path for one, own in pairs if one.scene not in fold for path in own]
+        key = hashlib.sha256(repr((used, settings)).encode()).hexdigest()[:16]
+        jobs.append((used, work / f"spotter-{key}.safetensors"))
+    fit = partial(fit_stored, max(1, round(_SPOTTER_SHARE * settings.iterations)), settings.seed)
+    return list(run_jobs(fit, jobs, workers)), [saved for _, saved in jobs]
+
+
+def _fold_of(recording: Recording, folds: list[list[str]]) -> int:
+    return next(number for number, fold in enumerate(folds) if recording.scene in fold)
 
 
 def fit_screens(
@@ -123,9 +152,7 @@ def shortlisted(
     for example in examples:
         shots[example.recording.file, example.shot.start_frame].append(example)
     for own in shots.values():
-        forests = next(
-            s for s, fold in zip(screens, folds, strict=True) if own[0].recording.scene in fold
-        )
+        forests = screens[_fold_of(own[0].recording, folds)]
         table, tubes = as_table([e.cues for e in own], names), [e.request.tube for e in own]
         likely, fitting = (forest.log_odds(table) for forest in forests)
         least = MIN_LIKELY - _TRAINING_SLACK
@@ -141,6 +168,7 @@ def fit_model(
     examples: Sequence[Example],
     recordings: Sequence[Recording],
     block_cues: list[str],
+    spotters: list[Spotter],
     screens: list[tuple[Forest, Forest]],
     folds: list[list[str]],
     settings: TrainingSettings,
@@ -149,26 +177,34 @@ def fit_model(
     portraits = np.array([example.portrait for example in examples])
     fills = np.array([_fill(example) for example in examples])
     truth, weights = labels >= Label.ON_END, _weights(examples)
-    # Some edits leave no trace. To learn from those is to learn to accept chance.
-    weights[truth & np.array([example.likely < MIN_LIKELY for example in examples])] = 0
+    weights[truth] *= [_shows(e) for e in examples if e.label >= Label.ON_END]
+    stills = ~truth | np.array([bool(e.edit and e.edit.cover == "still") for e in examples])
+    plain = without_spots(names, table)
     members, strengths = [], np.zeros(len(examples))
     iterations, seed = max(1, round(_JUDGE_SHARE * settings.iterations)), settings.seed
-    for fold, (likely, fitting), used in zip(
-        folds, screens, _training_parts(examples, folds), strict=True
+    for fold, spotter, (likely, fitting), used in zip(
+        folds, spotters, screens, _training_parts(examples, folds), strict=True
     ):
         member = Member(
             scenes=fold,
+            spotter=spotter,
             likely=likely,
             fitting=fitting,
-            verdict=as_forest(fit_trees(table, truth, weights * used, trees=320, seed=seed)),
+            verdict=as_forest(fit_trees(plain, truth, weights * used, trees=320, seed=seed)),
+            still=as_forest(fit_trees(table, truth, weights * used * stills, trees=320, seed=seed)),
             judge=fit_judge(
-                portraits, table, truth, fills, weights * used, iterations=iterations, seed=seed
+                portraits,
+                plain,
+                truth,
+                weights * used,
+                classes=(len(FILLS), fills),
+                iterations=iterations,
+                seed=seed,
             ),
         )
         for some in np.array_split(np.flatnonzero(~used), len(examples) // 1000 + 1):
-            strengths[some] = member.weigh(table[some], portraits[some])[0]
+            strengths[some] = member.weigh(names, table[some], portraits[some])[0]
         members.append(member)
-    strengths -= [handicap(example.cues) for example in examples]
     tail = tail_of(examples, strengths, recordings)
     found = found_by_kind(examples, strengths, tail, recordings)
     return CoverUpModel(
@@ -186,9 +222,7 @@ def _variant_step(clip: Clip) -> int:
     frames = FileFootage(clip.path).count
     if frames < _MIN_FRAMES:
         return 0
-    if clip.path.parent.name != "recordings" and not is_still(
-        read_clip(clip.path, limit=96, size=(320, 200))[0]
-    ):
+    if not has_still_camera(clip):
         return _MOVING_EVERY
     return 1 if frames >= _LONG_FRAMES else _SHORT_EVERY
 
@@ -217,6 +251,16 @@ def _weights(examples: Sequence[Example]) -> np.ndarray:
     return np.array([weight(example) for example in examples])
 
 
+def _shows(example: Example) -> bool:
+    """To learn from an edit that left no trace is to learn to accept chance; and to learn from live
+    footage that slips in softly is to learn to accept whatever walks by."""
+    edit = example.edit
+    slips_in = (
+        edit and FILL_OF.get(edit.cover) == "foreign" and edit.style in ("faded", "following")
+    )
+    return example.likely >= MIN_LIKELY and not slips_in
+
+
 def _fill(example: Example) -> int:
     fill = FILL_OF.get(example.edit.cover) if example.edit and example.label >= Label.ON else None
-    return FILLS.index(fill) if fill else UNKNOWN_FILL
+    return FILLS.index(fill) if fill else NO_CLASS

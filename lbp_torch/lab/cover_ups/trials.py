@@ -5,15 +5,11 @@ from dataclasses import dataclass, replace
 from lbp_torch.core.boxes import iou, touches
 from lbp_torch.core.codec import from_json
 from lbp_torch.core.errors import MediaError
-from lbp_torch.core.results import Finding, Result, Verdict
+from lbp_torch.core.results import Finding, Verdict
 from lbp_torch.core.settings import Settings
-from lbp_torch.detectors.removal.calibrated import CalibratedFeature
+from lbp_torch.lab.blind import scan_blind
 from lbp_torch.lab.cover_ups.edits import Truth
 from lbp_torch.lab.dataset import DETAILS_NAME, Clip
-from lbp_torch.pipeline.examine import Examiner
-from lbp_torch.pipeline.sources import index_file
-from lbp_torch.runtime.analyzer import shared_analyzer
-from lbp_torch.runtime.devices import working_on
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,18 +28,6 @@ class Trial:
     """The larger error of the best finding's start and end."""
     iou: float | None = None
     fill: str | None = None
-
-
-def scan_blind(settings: Settings, device: str, clip: Clip) -> Result:
-    """Use only the parts of the models that never saw the clip's scene."""
-    analyzer = shared_analyzer(settings, device)
-    features = {
-        name: feature.blind_to(clip.scene) if isinstance(feature, CalibratedFeature) else feature
-        for name, feature in analyzer.detectors.features.items()
-    }
-    examiner = Examiner(detectors=replace(analyzer.detectors, features=features))
-    with working_on(analyzer.device):
-        return examiner.examine(index_file(clip.path, settings)).result
 
 
 def run_trial(settings: Settings, device: str, clip: Clip) -> Trial | str:

@@ -12,7 +12,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from lbp_torch.detectors.removal.windows import WINDOW_FRAMES, reduction_for
+from lbp_torch.detectors.examined import reduction_for
+from lbp_torch.detectors.removal.windows import WINDOW_FRAMES
 from lbp_torch.lab.dataset import Clip
 from lbp_torch.lab.regions import moving_region
 from lbp_torch.lab.removal import conditions

@@ -24,3 +24,7 @@ ORPHAN: Final = 1 << 9
 """A picture that it may be predicted from is missing."""
 LEAD_IN: Final = 1 << 10
 """It is the first of the pictures before the first key frame."""
+NEW_PARAMETERS: Final = 1 << 11
+"""It comes with parameter sets that differ from those before."""
+RESTART: Final = 1 << 12
+"""The timestamps start again from an earlier time."""

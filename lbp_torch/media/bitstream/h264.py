@@ -88,7 +88,7 @@ class H264Scanner(Scanner):
     def _picture(self, data: bytes, start: int, later_units: Iterator[int], key: bool) -> int:
         header = self._slice(data, start, _SHORT_HEADER_BYTES)
         idr, is_reference = data[start] & 31 == _IDR, bool(data[start] & 0x60)
-        flags = 0 if self._sets.suffice() else f.NO_ENTRY
+        flags = self._sets.flags()
         if idr:
             flags |= f.KEY
         elif header.kind == _I and (key or self._reference is None):

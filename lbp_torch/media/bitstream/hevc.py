@@ -78,7 +78,7 @@ class HevcScanner(Scanner):
         bits.read(extra_bits)
         bits.golomb(2)
         flags = f.HIDDEN if has_output_flag and not bits.read(1) else 0
-        flags |= 0 if self._sets.suffice() else f.NO_ENTRY
+        flags |= self._sets.flags()
         bits.read(2 * separate_planes)
         order = 0 if kind in _IDR else unwrap(bits.read(order_bits), self._last, 1 << order_bits)
         if kind in _RANDOM_ACCESS:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from lbp_torch.media.bitstream.flags import DOUBTFUL, KEY
+from lbp_torch.media.bitstream.flags import DOUBTFUL, KEY, NEW_PARAMETERS, NO_ENTRY
 
 START_CODE = b"\0\0\1"
 
@@ -98,13 +98,15 @@ class Scanner:
 
 
 class ParameterSets:
-    """Tells whether a packet can be decoded with only its own parameter sets and the first ones."""
+    """Tells whether a packet can be decoded with only its own parameter sets and the first ones,
+    and whether it changes them."""
 
     def __init__(self) -> None:
         self._first: dict[tuple[int, int], bytes] = {}
         self._changed: set[tuple[int, int]] = set()
         self._carried: set[tuple[int, int]] = set()
-        self._started = False
+        self._latest: dict[tuple[int, int], bytes] = {}
+        self._started = self._renewed = False
 
     def add(self, name: tuple[int, int], data: bytes, start: int, length_size: int) -> None:
         """Record the set at ``start`` under its NAL unit type and its number."""
@@ -114,13 +116,15 @@ class ParameterSets:
             stop = data.find(START_CODE, start) % (len(data) + 1)
         content = data[start:stop].rstrip(b"\0")
         self._carried.add(name)
+        self._renewed |= self._started and self._latest.get(name) != content
+        self._latest[name] = content
         if not self._started:
             self._first[name] = content
         elif self._first.get(name) != content:
             self._changed.add(name)
 
-    def suffice(self) -> bool:
+    def flags(self) -> int:
         """Ask once for each picture."""
-        enough = self._changed <= self._carried
-        self._carried, self._started = set(), True
-        return enough
+        flags = (0 if self._changed <= self._carried else NO_ENTRY) | NEW_PARAMETERS * self._renewed
+        self._carried, self._started, self._renewed = set(), True, False
+        return flags

@@ -9,13 +9,16 @@ import torch
 from clips import tripod
 from sklearn.ensemble import HistGradientBoostingClassifier
 
+from lbp_torch.detectors import spill
+from lbp_torch.detectors.examined import GREY_LEVELS
 from lbp_torch.detectors.removal.cover_ups import history
 from lbp_torch.detectors.removal.cover_ups.anomalies import measure
 from lbp_torch.detectors.removal.cover_ups.chapters import chapters
 from lbp_torch.detectors.removal.cover_ups.seams import clipped_motion, on_seams
-from lbp_torch.detectors.removal.cover_ups.traces import GREY_LEVELS, Trace, TraceSurvey
-from lbp_torch.detectors.removal.cover_ups.tubes import Rect, best_path, best_rect, best_run
-from lbp_torch.lab.cover_ups.fitting import as_forest
+from lbp_torch.detectors.removal.cover_ups.spots import spotted
+from lbp_torch.detectors.removal.cover_ups.traces import Trace, TraceSurvey
+from lbp_torch.detectors.removal.cover_ups.tubes import Rect, Tube, best_rect, best_run
+from lbp_torch.lab.trees import as_forest
 from lbp_torch.media.array_reader import ArrayReader
 from lbp_torch.media.frames import batches
 
@@ -43,12 +46,15 @@ def test_the_best_run_and_rectangle_are_the_best_of_all(seed):
     assert best_run(gains[0])[:2] == max(columns, key=lambda run: gains[0, slice(*run)].sum())
 
 
-def test_the_best_path_follows_a_mover_and_not_a_jumper():
-    gains = np.full((8, 12, 12), -1.0)
-    for time in range(2, 7):
-        gains[time, 3, 2 * time - 3], gains[time, 10, 11 * (time % 2)] = 1, 1.5
-    start, places, total = best_path(gains, 2)
-    assert (start, places.tolist(), total) == (2, [[3, x] for x in (1, 3, 5, 7, 9)], 5)
+def test_a_spot_that_travels_gets_a_path_and_one_that_stays_does_not():
+    shot = shot_of(tripod(96))
+    seen, spots = measure(shot, 0, 96, nothing_ignored(shot)), np.full((12, *shot.grid), -5.0)
+    spots[2:7, 3:7, 4:9] = 4
+    assert list(spotted(seen, spots)) == [Tube(16, 56, (Rect(3, 7, 4, 9),))]
+    for time in range(12):
+        spots[time] = np.roll(spots[time], time - 2, 1)
+    _, moving = spotted(seen, spots)
+    assert moving == Tube(16, 56, tuple(Rect(3, 7, x, x + 5) for x in range(4, 9)))
 
 
 def test_traces_are_in_grey_levels():
@@ -61,7 +67,7 @@ def test_traces_are_in_grey_levels():
 def test_traces_depend_on_neither_batches_nor_the_device_nor_the_disk(device, monkeypatch):
     frames = tripod(40, walker=True)
     expected = shot_of(frames).read(0, 40)
-    monkeypatch.setattr(history, "_MAX_BYTES_IN_MEMORY", 1000)
+    monkeypatch.setattr(spill, "_MAX_BYTES_IN_MEMORY", 1000)
     spilled = shot_of(frames, device, batch_size=5)
     assert spilled.file.name is not None and np.array_equal(spilled.read(0, 40), expected)
 

@@ -14,8 +14,8 @@ from skimage import data
 import lbp_torch
 from lbp_torch.core.boxes import iou
 from lbp_torch.core.results import Result
+from lbp_torch.detectors import budget
 from lbp_torch.detectors.model_paths import model_folder
-from lbp_torch.detectors.removal import calibrated
 
 BOX = (70, 42, 66, 60)
 PLACE = np.s_[42:102, 70:136]
@@ -23,7 +23,7 @@ PLACE = np.s_[42:102, 70:136]
 
 @pytest.fixture(autouse=True)
 def no_file_is_a_clip(monkeypatch):
-    monkeypatch.setattr(calibrated, "CLIP_FRAMES", 0)
+    monkeypatch.setattr(budget, "CLIP_FRAMES", 0)
 
 
 def analyze(source, **options):
@@ -80,6 +80,29 @@ def test_a_still_is_found_by_the_noise_that_it_lacks(tmp_path):
     (finding,) = result.findings
     assert (finding.start_frame, finding.end_frame) == pytest.approx((80, 149), abs=3)
     assert finding.fill == "still" and "lost_noise" in finding.cues and iou(finding.box, BOX) > 0.8
+
+
+def test_a_box_that_comes_and_goes_is_found(tmp_path):
+    frames = street().copy()
+    frames[80:150, *PLACE] = 16
+    (finding,) = analyze(
+        write_video(tmp_path / "a.mp4", frames, crf="20", preset="veryfast")
+    ).findings
+    assert (finding.start_frame, finding.end_frame) == (80, 149) and iou(finding.box, BOX) > 0.8
+
+
+def test_a_still_that_is_feathered_and_faded_is_found(tmp_path):
+    frames, opacity = street().astype("f4"), np.zeros((144, 208), "f4")
+    opacity[PLACE] = 1
+    opacity = cv2.GaussianBlur(opacity, (0, 0), 3)
+    for time in range(80, 150):
+        frames[time] += (
+            min(1, (time - 79) / 8, (150 - time) / 8) * opacity * (frames[2] - frames[time])
+        )
+    path = write_video(tmp_path / "a.mp4", frames.round().astype("u1"), crf="16", preset="veryfast")
+    (finding,) = analyze(path).findings
+    assert (finding.start_frame, finding.end_frame) == pytest.approx((80, 149), abs=10)
+    assert iou(finding.box, BOX) > 0.5
 
 
 def test_the_untouched_twin_is_judged_even_with_its_noise_removed(tmp_path):

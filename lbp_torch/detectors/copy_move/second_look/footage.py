@@ -11,7 +11,6 @@ from torch import Tensor
 from torch.nn import functional
 
 from lbp_torch import ops
-from lbp_torch.core.spans import Span
 from lbp_torch.detectors.copy_move.cells import (
     BLOCK_CELLS,
     TILE_CELLS,
@@ -128,7 +127,7 @@ class Footage:
         levels, seconds = torch.zeros(len(frames), *shape), [0.0] * len(frames)
         valid, intra = torch.zeros(2, len(frames), dtype=torch.bool)
         start, stop = max(frames.start, self.frames.start), min(frames.stop, self.frames.stop)
-        for frame in self.look.frames(Span(start, stop)) if start < stop else ():
+        for frame in self.look.chosen_frames(range(start, stop)):
             index = frame.number - frames.start
             seconds[index], intra[index] = frame.seconds, frame.coding.picture_type == "I"
             if not frame.fault and frame.geometry == self.geometry:

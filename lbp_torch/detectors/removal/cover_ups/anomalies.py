@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lbp_torch.detectors.examined import GREY_LEVELS
 from lbp_torch.detectors.removal.cover_ups.history import Shot, scattered
-from lbp_torch.detectors.removal.cover_ups.traces import GREY_LEVELS, Trace
+from lbp_torch.detectors.removal.cover_ups.traces import Trace
 
 BIN_FRAMES = 8
 # Less change or detail than this, in grey levels, is rounding.

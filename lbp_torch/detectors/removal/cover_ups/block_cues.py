@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from lbp_torch.detectors.examined import GREY_LEVELS
+from lbp_torch.detectors.forest import Cues
 from lbp_torch.detectors.removal.cover_ups.anomalies import (
     BIN_FRAMES,
     LOG_CHANGE,
@@ -10,17 +12,16 @@ from lbp_torch.detectors.removal.cover_ups.anomalies import (
     quantile,
 )
 from lbp_torch.detectors.removal.cover_ups.candidates import STEP_PRICE
-from lbp_torch.detectors.removal.cover_ups.traces import GREY_LEVELS, LAGS, Trace
+from lbp_torch.detectors.removal.cover_ups.spots import spot_cues
+from lbp_torch.detectors.removal.cover_ups.traces import LAGS, Trace
 from lbp_torch.detectors.removal.cover_ups.tubes import Rect, Tube, masks
-
-Cues = dict[str, float]
 
 # Cues look no further than this from an end, so that they do not depend on a recording's length.
 _REACH_FRAMES = 144
 _MOVING_LEVELS = 4.0
 
 
-def block_cues(seen: Anomalies, tube: Tube) -> Cues:
+def block_cues(seen: Anomalies, spots: np.ndarray, tube: Tube) -> Cues:
     """A cue that is absent from the result could not be measured."""
     rows, columns = seen.steps.shape[1:]
     first, last, bounds = tube.path[0], tube.path[-1], tube.bounds
@@ -43,6 +44,7 @@ def block_cues(seen: Anomalies, tube: Tube) -> Cues:
         **by_strength(ends, "mass"),
         **_states(seen, tube),
         **_habits(seen, tube),
+        **spot_cues(spots, tube),
     }
     if len(ends) == 2:
         cues |= _pair(seen, tube)

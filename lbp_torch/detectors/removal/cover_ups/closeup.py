@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from lbp_torch.detectors.examined import reduced
 from lbp_torch.detectors.protocol import SecondLook
 from lbp_torch.detectors.removal.cover_ups.anomalies import Anomalies
 from lbp_torch.detectors.removal.cover_ups.history import Shot
 from lbp_torch.detectors.removal.cover_ups.seams import clipped_motion, on_seams
 from lbp_torch.detectors.removal.cover_ups.tubes import Rect, Tube, best_rect
-from lbp_torch.detectors.removal.windows import reduced
 from lbp_torch.media.frames import Frame
 
 _OUTSIDE_FRAMES, _INSIDE_FRAMES = 28, 72
@@ -229,15 +229,11 @@ def evidence(closeup: Closeup) -> np.ndarray:
 
 
 def _outlined(closeup: Closeup, side: int) -> Closeup:
-    """Fit the region to the pixel, or a moving one's ends."""
-    tube, path = closeup.tube, list(closeup.tube.path)
-    if len(path) == 1:
+    """Fit a fixed region to the pixel."""
+    if len(path := closeup.tube.path) == 1:
         gains = evidence(closeup)
-        path = [on_seams(closeup.clipped, _fitted(gains, path[0], side), gains)]
-    elif len(path) == 2:
-        for end in closeup.ends:
-            path[-(end.inwards < 0)] = _fitted(end.step, path[-(end.inwards < 0)], side)
-    closeup.tube = replace(tube, path=tuple(path))
+        fitted = on_seams(closeup.clipped, _fitted(gains, path[0], side), gains)
+        closeup.tube = replace(closeup.tube, path=(fitted,))
     return closeup
 
 

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy import ndimage
 
+from lbp_torch.detectors.examined import GREY_LEVELS
 from lbp_torch.detectors.removal.cover_ups.anomalies import BIN_FRAMES, Anomalies, quantile
-from lbp_torch.detectors.removal.cover_ups.traces import GREY_LEVELS, Trace
+from lbp_torch.detectors.removal.cover_ups.traces import Trace
 
 # In grey levels a pixel.
 _MIN_DETAIL, _MIN_DRIFT, _MIN_BUSIEST_DRIFT = 1.0, 0.4, 0.1

@@ -14,7 +14,8 @@ from lbp_torch.detectors.removal.cover_ups.tubes import Rect, Tube
 _LOOK_FRAMES, _FADE_FRAMES = 96, 16
 _MIN_CONTRAST, _MIN_DETAIL_STEP = 3.0, 12.0  # in the traces' bytes
 _PLAIN_STEP = 0.35
-_SNAP_FRAMES = 32
+_SNAP_FRAMES, _SETTLING_FRAMES = 32, 12
+_PLAIN_RISE = 0.6
 
 Looks = tuple[np.ndarray, np.ndarray]
 
@@ -27,12 +28,33 @@ def extended(shot: Shot, tube: Tube, abrupt: tuple[bool, bool], seen: tuple[bool
     from_start = (abrupt[0], seen[0]) >= (abrupt[1], seen[1])
     looks = _both_looks(shot, tube, from_start) if any(seen) else None
     for end, direction in ((0, -1), (1, 1)):
-        if abrupt[end] or (seen[end] and looks is None):
+        if abrupt[end]:
             continue
-        far = _far_end(shot, rect, (start, stop)[end], direction, looks)
-        if not seen[end] or abs(far - (start, stop)[end]) > _SNAP_FRAMES:
+        near = (start, stop)[end]
+        far = near if seen[end] and looks is None else _far_end(shot, rect, near, direction, looks)
+        if not seen[end] or abs(far - near) > _SNAP_FRAMES:
             start, stop = (start, max(far, stop)) if end else (min(far, start), stop)
+        elif stop - start > 2 * _SETTLING_FRAMES:
+            settled = _where_noise_resumes(shot, rect, near, direction)
+            start, stop = (start, settled) if end else (settled, stop)
     return replace(tube, start=start, stop=stop)
+
+
+def _where_noise_resumes(shot: Shot, rect: Rect, frame: int, outwards: int) -> int:
+    """A still may begin and end with no step, but it changes less than the scene does."""
+    first, reach = max(frame - 3 * _SETTLING_FRAMES, 1), _SETTLING_FRAMES
+    changes = shot.read(first, frame + 3 * reach)["values"][:, Trace.CHANGE]
+    own = rect.core.of(changes).mean((1, 2)) - changes.mean((1, 2))
+    splits = np.arange(max(frame - reach - first, 4), min(frame + reach - first, len(own) - 4))
+    sides = [(own[:split], own[split:]) for split in splits.tolist()]
+    rises = [
+        outwards * (after.mean() - before.mean()) / (before.std() + after.std() + 1)
+        for before, after in sides
+    ]
+    if max(rises, default=0) < _PLAIN_RISE:
+        return frame
+    # A start's own frame still differs from the one before it.
+    return first + int(splits[np.argmax(rises)]) - (outwards < 0)
 
 
 def parts(shot: Shot, tube: Tube) -> list[Tube]:

@@ -9,7 +9,7 @@ from lbp_torch.core.results import Finding
 from lbp_torch.detectors.masks import CellMasks, evidence_map
 from lbp_torch.detectors.protocol import Scope
 from lbp_torch.detectors.removal.cover_ups.chapters import scoped
-from lbp_torch.detectors.removal.cover_ups.judge import FILLS
+from lbp_torch.detectors.removal.cover_ups.model import FILLS
 from lbp_torch.detectors.removal.cover_ups.search import Event
 from lbp_torch.detectors.removal.cover_ups.tubes import Rect, Tube, masks
 

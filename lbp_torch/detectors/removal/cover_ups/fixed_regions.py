@@ -3,6 +3,7 @@
 import numpy as np
 
 from lbp_torch.core.results import Note
+from lbp_torch.detectors.examined import reduced
 from lbp_torch.detectors.protocol import SecondLook
 from lbp_torch.detectors.removal.cover_ups.anomalies import LOG_DETAIL, quantile
 from lbp_torch.detectors.removal.cover_ups.closeup import detail
@@ -10,7 +11,6 @@ from lbp_torch.detectors.removal.cover_ups.history import Shot
 from lbp_torch.detectors.removal.cover_ups.seams import sides
 from lbp_torch.detectors.removal.cover_ups.traces import Trace
 from lbp_torch.detectors.removal.cover_ups.tubes import Rect, best_rect
-from lbp_torch.detectors.removal.windows import reduced
 
 _MIN_FRAMES = 100  # each shot costs a read from the key frame before it
 _SAMPLES, _RECTS_TRIED = 24, 4

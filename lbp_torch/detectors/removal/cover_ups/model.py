@@ -1,26 +1,34 @@
 """The trained part of the search for cover-ups, and its files."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
+from torch import Tensor
 
-from lbp_torch.detectors.model_files import reading_model, write_model
+from lbp_torch.detectors.forest import Cues, Forest, as_table
+from lbp_torch.detectors.judge import Judge
+from lbp_torch.detectors.model_files import (
+    load_network,
+    network_weights,
+    reading_model,
+    write_model,
+)
 from lbp_torch.detectors.model_paths import model_folder
-from lbp_torch.detectors.removal.cover_ups.block_cues import Cues
-from lbp_torch.detectors.removal.cover_ups.forest import Forest
-from lbp_torch.detectors.removal.cover_ups.judge import Judge
+from lbp_torch.detectors.removal.cover_ups.anomalies import Anomalies
+from lbp_torch.detectors.removal.cover_ups.portrait import MAPS
+from lbp_torch.detectors.removal.cover_ups.spots import FLOOR, sustained
+from lbp_torch.detectors.removal.cover_ups.spotter import Spotter, summarise
 from lbp_torch.detectors.tail import Tail
 
-NAME, FORMAT = "cover-ups", 1
-TAIL_SECONDS = 10
-"""The tail's samples are stretches of untouched footage of this length."""
+NAME, FORMAT = "cover-ups", 2
+FILLS = ("still", "smooth", "mosaic", "foreign", "synthesised")
+_SECOND_OPINION = 0.0
 _JUDGE_OVERCONFIDENCE = 1.3
-_ABRUPT_STEP, _GRADUAL_HANDICAP = 0.25, 1.0
-_FORESTS = ("likely", "fitting", "verdict")
+_FORESTS = ("likely", "fitting", "verdict", "still")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,23 +36,35 @@ class Member:
     """Fitted without some scenes."""
 
     scenes: list[str]
+    spotter: Spotter
     likely: Forest
     fitting: Forest
     """Both on the survey's cues: ``shortlist`` says what they give."""
     verdict: Forest
     judge: Judge
-    """Both on all the cues."""
+    """Both without the spotter's cues, on which they would lean, and fail where it does."""
+    still: Forest
+    """On all the cues. It knows only stills, which nothing that moves resembles."""
 
-    def weigh(self, cues: np.ndarray, portraits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return each candidate's strength, and its chances of each of ``judge.FILLS``."""
-        ranks, maps = self.judge.ranked(torch.from_numpy(cues)), torch.from_numpy(portraits)
-        with torch.inference_mode():
-            views = (maps, maps.flip(2, 3), maps.transpose(2, 3))
-            logits = torch.stack([self.judge(view, ranks) for view in views]).mean(0)
-        # A soft minimum: the two are fooled by different things, so both must agree.
-        judged = logits[:, 0].numpy() / _JUDGE_OVERCONFIDENCE
-        strengths = -np.logaddexp(-self.verdict.log_odds(cues), -judged)
-        return strengths, logits[:, 1:].softmax(1).numpy()
+    def weigh(
+        self, names: Sequence[str], cues: np.ndarray, portraits: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return each candidate's strength, and its chances of each of ``FILLS``."""
+        plain = without_spots(names, cues)
+        logits = self.judge.weigh(portraits, plain)
+        peaks = np.nan_to_num(cues[:, names.index("spot_peak")], nan=FLOOR)
+        any_fill = _both(self.verdict.log_odds(plain), logits[:, 0].numpy() / _JUDGE_OVERCONFIDENCE)
+        still = _both(self.still.log_odds(cues), peaks)
+        return np.maximum(any_fill, still), logits[:, 1:].softmax(1).numpy()
+
+
+def without_spots(names: Sequence[str], cues: np.ndarray) -> np.ndarray:
+    return np.where([name.startswith("spot") for name in names], np.float32(np.nan), cues)
+
+
+def _both(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """A soft minimum of log-odds: the two are fooled by different things, so both must agree."""
+    return np.asarray(-np.logaddexp(-first, -second))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +74,15 @@ class CoverUpModel:
     members: list[Member]
     tail: Tail
     training: dict[str, Any] = field(default_factory=dict)
+
+    def spot(self, seen: Anomalies, ignored: np.ndarray) -> np.ndarray:
+        """Return ``(bins, rows, columns)`` log-odds. Most chapters need only one member's."""
+        summary, (first, *others) = summarise(seen), self.members
+        spots = first.spotter.spot(summary)
+        if sustained(spots).max() > _SECOND_OPINION:
+            spots = np.mean([spots, *(member.spotter.spot(summary) for member in others)], 0)
+        spots[:, ignored] = FLOOR
+        return spots
 
     def screen(self, cues: Sequence[Cues]) -> tuple[np.ndarray, np.ndarray]:
         """Return the log-odds that ``shortlist`` takes."""
@@ -65,8 +94,10 @@ class CoverUpModel:
 
     def weigh(self, cues: Cues, portrait: np.ndarray) -> tuple[float, np.ndarray]:
         table = as_table([cues], self.cues)
-        strengths, fills = zip(*(m.weigh(table, portrait[None]) for m in self.members), strict=True)
-        return float(np.mean(strengths)) - handicap(cues), np.mean(fills, 0)[0]
+        strengths, fills = zip(
+            *(m.weigh(self.cues, table, portrait[None]) for m in self.members), strict=True
+        )
+        return float(np.mean(strengths)), np.mean(fills, 0)[0]
 
     def blind_to(self, scene: str) -> "CoverUpModel":
         """Return as much of the model as was not fitted on a scene."""
@@ -74,12 +105,12 @@ class CoverUpModel:
         return replace(self, members=members) if members else self
 
     def save(self, folder: Path) -> None:
-        weights = {}
+        weights = dict[str, Tensor]()
         for number, member in enumerate(self.members):
             for name in _FORESTS:
-                for part, array in asdict(getattr(member, name)).items():
-                    weights[f"{number}.{name}.{part}"] = torch.from_numpy(array)
-            weights |= member.judge.state_dict(prefix=f"{number}.judge.")
+                weights |= getattr(member, name).weights(f"{number}.{name}")
+            for name in ("spotter", "judge"):
+                weights |= network_weights(getattr(member, name), f"{number}.{name}")
         description = {
             "format": FORMAT,
             "tail": asdict(self.tail),
@@ -91,32 +122,16 @@ class CoverUpModel:
         write_model(folder, NAME, description, weights)
 
 
-def handicap(cues: Cues) -> float:
-    """With no abrupt end, it could be something smooth that came and stayed, of which training
-    footage has too few."""
-    return 0.0 if cues.get("strong_pixel_step", 0) > _ABRUPT_STEP else _GRADUAL_HANDICAP
-
-
-def as_table(cues: Sequence[Cues], names: Sequence[str]) -> np.ndarray:
-    rows = [[own.get(name, np.nan) for name in names] for own in cues]
-    return np.array(rows, np.float32).reshape(len(cues), len(names))
-
-
 def load_cover_up_model(folder: Path | str | None) -> CoverUpModel:
     """Load what ``train`` wrote to a folder, or the model that ships with the package."""
     with reading_model(model_folder(folder, NAME), NAME, FORMAT) as (description, weights):
         members = []
         for number, scenes in enumerate(description["folds"]):
-            with torch.random.fork_rng(devices=[]):  # leave the caller's random stream alone
-                judge = Judge(len(description["cues"])).eval()
-            judge.load_state_dict({k: weights[f"{number}.judge.{k}"] for k in judge.state_dict()})
-            forests = {
-                name: Forest(
-                    **{f.name: weights[f"{number}.{name}.{f.name}"].numpy() for f in fields(Forest)}
-                )
-                for name in _FORESTS
-            }
-            members.append(Member(scenes=scenes, judge=judge, **forests))
+            spotter = load_network(Spotter, weights, f"{number}.spotter")
+            make = partial(Judge, len(description["cues"]), maps=MAPS, classes=len(FILLS))
+            judge = load_network(make, weights, f"{number}.judge")
+            forests = {name: Forest.from_weights(weights, f"{number}.{name}") for name in _FORESTS}
+            members.append(Member(scenes=scenes, spotter=spotter, judge=judge, **forests))
         return CoverUpModel(
             block_cues=description["block_cues"],
             cues=description["cues"],

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from lbp_torch.detectors.removal.cover_ups.block_cues import Cues
+from lbp_torch.detectors.forest import Cues
 from lbp_torch.detectors.removal.cover_ups.closeup import Closeup, evidence, smoothed
 from lbp_torch.detectors.removal.cover_ups.tubes import Rect
 

@@ -4,8 +4,9 @@ import numpy as np
 import torch
 
 from lbp_torch import ops
+from lbp_torch.detectors.forest import Cues
 from lbp_torch.detectors.removal.cover_ups.anomalies import quantile
-from lbp_torch.detectors.removal.cover_ups.block_cues import Cues, by_strength, correlation, mean
+from lbp_torch.detectors.removal.cover_ups.block_cues import by_strength, correlation, mean
 from lbp_torch.detectors.removal.cover_ups.closeup import Closeup, End, detail, smoothed
 from lbp_torch.detectors.removal.cover_ups.seams import clipped_motion, seam_strengths, sides
 from lbp_torch.detectors.removal.cover_ups.tubes import Rect

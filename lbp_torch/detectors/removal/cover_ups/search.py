@@ -7,9 +7,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from lbp_torch.core.results import Box, Note
+from lbp_torch.detectors.budget import TAIL_SECONDS, rate_threshold
+from lbp_torch.detectors.forest import Cues
 from lbp_torch.detectors.protocol import Scope, SecondLook
 from lbp_torch.detectors.removal.cover_ups.anomalies import Anomalies
-from lbp_torch.detectors.removal.cover_ups.block_cues import Cues, block_cues
+from lbp_torch.detectors.removal.cover_ups.block_cues import block_cues
 from lbp_torch.detectors.removal.cover_ups.candidates import candidates
 from lbp_torch.detectors.removal.cover_ups.chapters import chapters, scoped
 from lbp_torch.detectors.removal.cover_ups.closeup import Request, look_at
@@ -22,6 +24,7 @@ from lbp_torch.detectors.removal.cover_ups.outline import Outline, outline
 from lbp_torch.detectors.removal.cover_ups.pixel_cues import pixel_cues
 from lbp_torch.detectors.removal.cover_ups.portrait import portrait
 from lbp_torch.detectors.removal.cover_ups.shortlist import extent_score, shortlist
+from lbp_torch.detectors.removal.cover_ups.solid_boxes import solid_box
 from lbp_torch.detectors.removal.cover_ups.tubes import Tube
 
 MIN_LIKELY, MAX_EVENTS_PER_CHAPTER = -0.7, 6
@@ -76,12 +79,13 @@ class Search:
         groups: list[list[Reading]] = []
         for seen, own in chapters(shot, ignored):
             self.frames.update(lacking_frames(seen, own, ignored, wanted))
+            spots = self.model.spot(seen, ignored)
             tubes = [
                 tube
-                for tube in candidates(seen, own)
+                for tube in candidates(seen, spots, own)
                 if tube.bounds.of(ignored).mean() < _MAX_IGNORED_SHARE
             ]
-            groups += self._shortlisted(seen, tubes)
+            groups += self._shortlisted(seen, spots, tubes)
             groups = sorted(groups, key=lambda group: -group[0].likely)[:_MAX_EVENTS]
 
         readings = {reading.request: reading for group in groups for reading in group}
@@ -89,6 +93,9 @@ class Search:
         for request, closeup in look_at(self.look, shot, list(readings)):
             cues = readings[request].cues | pixel_cues(closeup)
             strength, fills = self.model.weigh(cues, portrait(closeup))
+            if box := solid_box(closeup):
+                strength = max(strength, rate_threshold(self.model.tail, TAIL_SECONDS, "low"))
+                closeup.tube = replace(closeup.tube, path=(box,))
             weighed[request] = Event(
                 shot=shot,
                 strength=strength,
@@ -102,8 +109,10 @@ class Search:
             if seen_again := [reading for reading in group if reading.request in weighed]:
                 yield from self._best(seen_again, weighed)
 
-    def _shortlisted(self, seen: Anomalies, tubes: list[Tube]) -> list[list[Reading]]:
-        cues = [block_cues(seen, tube) for tube in tubes]
+    def _shortlisted(
+        self, seen: Anomalies, spots: np.ndarray, tubes: list[Tube]
+    ) -> list[list[Reading]]:
+        cues = [block_cues(seen, spots, tube) for tube in tubes]
         likely, fitting = self.model.screen(cues)
         return [
             [

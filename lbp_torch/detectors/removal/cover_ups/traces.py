@@ -3,22 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cache
 
 import numpy as np
 import torch
 
 from lbp_torch import ops
-from lbp_torch.detectors.removal.windows import MIN_SIDE, reduced, reduction_for
+from lbp_torch.detectors.examined import MIN_SIDE, examined_luma, log_bytes, pooled, reduction_for
 from lbp_torch.media.frames import FrameBatch
 from lbp_torch.media.geometry import Geometry
 
 LAGS = (1, 4, 12)
-_MAX_SMALL_BLOCKS = 1700
-_BYTES_PER_E, _FINEST_LEVELS = 32, 1 / 8
-
-GREY_LEVELS = (_FINEST_LEVELS * np.expm1(np.arange(256) / _BYTES_PER_E)).astype(np.float32)
-"""By its byte, a change or a detail in grey levels a pixel."""
 
 
 class Trace(IntEnum):
@@ -60,12 +54,9 @@ class TraceSurvey:
         level, _, _, detail, *_ = ops.block_texture(own).unbind(1)
         changes = [ops.block_distance(own, luma[past - lag : -lag]) for lag in LAGS]
         coherence = ops.count_unchanged(ops.spatial_lbp(luma[past - 1 :]))
-        sums, side = torch.stack([*changes, detail, level, coherence], 1), 8
-        if sums[0, 0].numel() > _MAX_SMALL_BLOCKS:
-            sums, side = ops.block_sum(sums, block_size=2), 16
-        totals = sums.cpu().numpy()
+        totals, side = pooled(torch.stack([*changes, detail, level, coherence], 1))
         values = np.empty(totals.shape, np.uint8)
-        values[:, : Trace.LEVEL] = _log_bytes(side)[totals[:, : Trace.LEVEL]]
+        values[:, : Trace.LEVEL] = log_bytes(side)[totals[:, : Trace.LEVEL]]
         values[:, Trace.LEVEL] = totals[:, Trace.LEVEL] // side**2
         values[:, Trace.COHERENCE] = 255 * totals[:, Trace.COHERENCE] // side**2
         geometry = batch.geometry
@@ -81,15 +72,9 @@ class TraceSurvey:
 
     def _with_earlier(self, batch: FrameBatch) -> torch.Tensor:
         """Before a shot's start, its first frame stands in."""
-        luma = reduced(batch.luma)
+        luma = examined_luma(batch)
         if self._earlier is None or not batch.continues:
             self._earlier = luma[:1].expand(LAGS[-1], -1, -1)
         joined = torch.cat([self._earlier, luma])
         self._earlier = joined[-LAGS[-1] :]
         return joined
-
-
-@cache
-def _log_bytes(side: int) -> np.ndarray:
-    means = np.arange(512 * side**2) / side**2
-    return (_BYTES_PER_E * np.log1p(means / _FINEST_LEVELS)).round().clip(max=255).astype(np.uint8)

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 
 class Rect(NamedTuple):
@@ -106,17 +105,3 @@ def best_rect(gains: np.ndarray) -> tuple[Rect, float]:
     best = int((strips[1:] - np.minimum.accumulate(strips[:-1])).max(0).argmax())
     left, right, total = best_run(np.diff(strips[:, best]))
     return Rect(int(tops[best]), int(bottoms[best]), left, right), total
-
-
-def best_path(gains: np.ndarray, reach: int) -> tuple[int, np.ndarray, float]:
-    """Return the start, ``(steps, 2)`` places and sum of the best path through ``(T, H, W)``."""
-    totals = gains.copy()
-    for time in range(1, len(gains)):
-        totals[time] += ndimage.maximum_filter(totals[time - 1], 2 * reach + 1).clip(min=0)
-    time, y, x = (int(index) for index in np.unravel_index(totals.argmax(), totals.shape))
-    total, places = float(totals[time, y, x]), [(y, x)]
-    while time and (near := Rect(y, y + 1, x, x + 1).grown(reach).of(totals[time - 1])).max() > 0:
-        dy, dx = np.unravel_index(near.argmax(), near.shape)
-        time, y, x = time - 1, max(y - reach, 0) + int(dy), max(x - reach, 0) + int(dx)
-        places.append((y, x))
-    return time, np.array(places[::-1]), total

@@ -7,13 +7,14 @@ from collections.abc import Callable
 
 import cv2
 import numpy as np
+from scipy import ndimage
 
-from lbp_torch.lab.cover_ups.covers import crop, draw_clock
-from lbp_torch.lab.cover_ups.footage import Footage, looped
+from lbp_torch.lab.footage import Footage, crop, first_picture, looped
 from lbp_torch.lab.video import resize
 
 Generator = np.random.Generator
 Pictures = list[np.ndarray]
+Innocent = Callable[[Pictures, Footage, Generator], Pictures]
 
 
 def _states(frames: int, rng: Generator, most: int = 5) -> np.ndarray:
@@ -35,12 +36,41 @@ def _lamp(pictures: Pictures, _: Footage, rng: Generator) -> Pictures:
     pool: np.ndarray = np.zeros(pictures[0].shape[:2], np.float32)
     cv2.fillPoly(pool, [_quadrilateral(pictures[0], rng, 0.5, 0.2).astype(np.int32)], 1)
     pool = cv2.GaussianBlur(pool, (0, 0), float(np.exp(rng.uniform(0, 3.5))))[..., None]
-    gain = 1 + pool * np.array([np.exp(rng.uniform(-0.9, 0.7)) - 1, *rng.normal(0, 0.03, 2)])
-    gain = gain.astype(np.float32)
+    gain = (pool * [np.exp(rng.uniform(-0.9, 0.7)) - 1, *rng.normal(0, 0.03, 2)]).astype(np.float32)
+    lit = _eased(_states(len(pictures), rng, 3) % 2, int(rng.choice([1, 1, 8, 30])))
     return [
-        cv2.multiply(picture, gain, dtype=cv2.CV_8U) if state % 2 else picture
-        for picture, state in zip(pictures, _states(len(pictures), rng, 3), strict=True)
+        cv2.multiply(picture, 1 + share * gain, dtype=cv2.CV_8U) if share else picture
+        for picture, share in zip(pictures, lit.tolist(), strict=True)
     ]
+
+
+def _eased(values: np.ndarray, frames: int) -> np.ndarray:
+    eased: np.ndarray = ndimage.uniform_filter1d(values.astype(float), frames, mode="nearest")
+    return eased.round(4)
+
+
+def _visitor(pictures: Pictures, other: Footage, rng: Generator) -> Pictures:
+    """A van that parks, a door that slides shut, a coat near the lens: it comes in and stays."""
+    size = pictures[0].shape[1::-1]
+    x, y, width, height = cv2.boundingRect(corners := _quadrilateral(pictures[0], rng, 0.4, 0.1))
+    shape = np.zeros(size[::-1], np.uint8)
+    if rng.random() < 0.5:
+        cv2.fillPoly(shape, [corners.astype(np.int32)], 255)
+    else:
+        cv2.ellipse(shape, ((x + width / 2, y + height / 2), (width, height), 0), 255, -1)
+    skin = resize(first_picture(other, 0), (int(rng.choice([3, 8, 30, 160])),) * 2)
+    body = np.dstack([resize(skin, size), cv2.GaussianBlur(shape, (0, 0), rng.uniform(0.6, 3))])
+    ways_out = np.array([(-x - width, 0), (size[0] - x, 0), (0, -y - height), (0, size[1] - y)])
+    way = ways_out[rng.choice(4, p=[0.4, 0.4, 0.05, 0.15])] * 1.1 + rng.normal(0, 8, 2)
+    frames = int(np.abs(way).max() / rng.uniform(3, 16)) + 4
+    away = _eased(_eased(_states(len(pictures), rng, 3) % 2, frames), frames // 2)
+    sway = ndimage.gaussian_filter1d(rng.normal(0, rng.choice([0, 6]), (len(away), 2)), 5, 0)
+    shown = []
+    for picture, offset in zip(pictures, away[:, None] * way + sway, strict=True):
+        moved = cv2.warpAffine(body, np.c_[np.eye(2), offset], size)
+        cover = moved[..., 3] / np.float32(255)
+        shown.append(cv2.blendLinear(moved[..., :3].copy(), picture, cover, 1 - cover))
+    return shown
 
 
 def _screen(pictures: Pictures, other: Footage, rng: Generator) -> Pictures:
@@ -111,6 +141,14 @@ def _alarm_boxes(pictures: Pictures, _: Footage, rng: Generator) -> Pictures:
         cv2.rectangle(picture.copy(), (x, y, width, height), colour, weight) if s % 2 else picture
         for picture, s in zip(pictures, _states(len(pictures), rng), strict=True)
     ]
+
+
+def draw_clock(region: np.ndarray, seconds: int) -> None:
+    text = f"2024-05-17 {seconds // 3600 % 24:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+    scale, baseline = region.shape[1] / 340, region.shape[0] * 3 // 4
+    for ink, shadow in ((16, 1), (235, 0)):
+        corner = (3 + shadow, baseline + shadow)
+        cv2.putText(region, text, corner, 0, scale, (ink, 128, 128), 1, cv2.LINE_AA)
 
 
 def _clock(pictures: Pictures, _: Footage, rng: Generator) -> Pictures:
@@ -193,7 +231,8 @@ def _lost_slices(pictures: Pictures, _: Footage, rng: Generator) -> Pictures:
     return shown
 
 
-INNOCENTS: dict[str, Callable[[Pictures, Footage, Generator], Pictures]] = {
+INNOCENTS: dict[str, Innocent] = {
+    "visitor": _visitor,
     "lamp": _lamp,
     "screen": _screen,
     "signal": _signal,

@@ -1,8 +1,14 @@
 """Boosted trees as plain arrays, so that a model file needs no pickle."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, fields
 
 import numpy as np
+import torch
+from torch import Tensor
+
+Cues = dict[str, float]
+"""A cue that is absent, or NaN, could not be measured."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,3 +33,15 @@ class Forest:
             nodes = np.where(goes_left, left, self.right[trees, nodes])
         total: np.ndarray = self.value[trees, nodes].sum(1)
         return total
+
+    def weights(self, name: str) -> dict[str, Tensor]:
+        return {f"{name}.{part}": torch.from_numpy(own) for part, own in asdict(self).items()}
+
+    @classmethod
+    def from_weights(cls, weights: Mapping[str, Tensor], name: str) -> "Forest":
+        return cls(**{part.name: weights[f"{name}.{part.name}"].numpy() for part in fields(cls)})
+
+
+def as_table(cues: Sequence[Cues], names: Sequence[str]) -> np.ndarray:
+    rows = [[own.get(name, np.nan) for name in names] for own in cues]
+    return np.array(rows, np.float32).reshape(len(cues), len(names))

@@ -5,7 +5,8 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from lbp_torch.lab.video import grey, resize
+from lbp_torch.lab.dataset import Clip
+from lbp_torch.lab.video import grey, read_clip, resize
 
 _STILL_STEP_PIXELS = 0.08
 _STILL_DRIFT_SHARE = 0.005
@@ -49,3 +50,10 @@ def is_still(frames: np.ndarray) -> bool:
 def _corners(frames: np.ndarray) -> np.ndarray:
     height, width = frames.shape[1:3]
     return np.array([[0, width, 0, width], [0, 0, height, height], [1, 1, 1, 1]], float)
+
+
+def has_still_camera(clip: Clip) -> bool:
+    """What lies in ``recordings`` is taken to."""
+    return clip.path.parent.name == "recordings" or is_still(
+        read_clip(clip.path, limit=96, size=(320, 200))[0]
+    )

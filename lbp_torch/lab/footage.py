@@ -5,8 +5,10 @@ through RGB would add rounding noise everywhere.
 """
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import pairwise
 from pathlib import Path
 from typing import Protocol
 
@@ -15,10 +17,11 @@ import cv2
 import numpy as np
 
 from lbp_torch.core.errors import MediaError
-from lbp_torch.core.results import Status
+from lbp_torch.core.results import Box, Status
 from lbp_torch.core.spans import Span
 from lbp_torch.lab.video import Size, rate_of, resize
 from lbp_torch.media.colour import convert
+from lbp_torch.media.gaps import find_gaps
 from lbp_torch.media.index import read_index
 from lbp_torch.media.pyav_reader import PyAVReader
 
@@ -72,6 +75,16 @@ class FileFootage:
         self.size, self._resized = (width // 2 * 2, height // 2 * 2), size is not None
         self.rate = rate_of(self._stream.seconds.tolist())
 
+    def unbroken(self) -> "FileFootage":
+        """The longest part with no hole in its timestamps, which new ones would make a cut."""
+        gaps = find_gaps(self._stream.seconds[self._start : self._start + self.count])
+        frames, part = (
+            max((range(*e) for e in pairwise([0, *gaps, self.count])), key=len),
+            copy(self),
+        )
+        part._start, part.count = self._start + frames.start, len(frames)
+        return part
+
     def frames(self, start: int, stop: int) -> Iterator[np.ndarray]:
         span = Span(self._start + start, self._start + max(min(stop, self.count), start))
         (width, height), last = self.size, span.start - 1
@@ -109,3 +122,8 @@ def looped(footage: Footage, start: int) -> Iterator[np.ndarray]:
     while True:
         yield from footage.frames(start, footage.count)
         start = 0
+
+
+def crop(picture: np.ndarray, box: Box) -> np.ndarray:
+    x, y, width, height = box
+    return picture[y : y + height, x : x + width]

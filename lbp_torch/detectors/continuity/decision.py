@@ -1,0 +1,194 @@
+"""The `continuity` feature, and its report."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+import numpy as np
+import torch
+
+from lbp_torch.core.evidence import ScoreTrack
+from lbp_torch.core.results import MIN_VIDEO_FRAMES, DetectorResult, Note, Verdict
+from lbp_torch.core.settings import Settings
+from lbp_torch.detectors.budget import TAIL_SECONDS, is_clip, rate_threshold
+from lbp_torch.detectors.continuity.events import events
+from lbp_torch.detectors.continuity.findings import cues_that_agree, finding_of
+from lbp_torch.detectors.continuity.model import ContinuityModel, load_continuity_model
+from lbp_torch.detectors.continuity.reels import Reel, Reels, Strip, StripSurvey
+from lbp_torch.detectors.continuity.search import Break, Search
+from lbp_torch.detectors.continuity.signals import Viewer, measure
+from lbp_torch.detectors.continuity.sound import AROUND_SECONDS, sound_cues
+from lbp_torch.detectors.masks import BoxMasks
+from lbp_torch.detectors.protocol import Report, Scope, SecondLook
+from lbp_torch.detectors.soundtrack import TorchaudioError
+from lbp_torch.media.gaps import find_gaps
+
+# In log-odds, for cues that training footage lacks. A light switch clicks too, so they add little.
+_SUPPORT = {"hum": 1.5, "parameters": 1.5, "timestamps": 1.0, "click": 0.5, "noise_floor": 0.5}
+_MAX_SUPPORT, _MAX_HEARD = 2.0, 24
+_MAX_LONE = 3  # holes, or changes of parameters
+_MIN_HOLE_FRAMES, _MIN_HOLE_SECONDS = 4, 0.5  # either
+_MIN_COVERAGE = 0.15
+_SURE_RHYTHM = 1.5
+_HABITS = {"cut": "jumps", "freeze": "stalls", "speed": "changes its pace"}
+
+
+@dataclass(frozen=True)
+class ContinuityFeature:
+    model: ContinuityModel
+    sensitivity: str = "normal"
+
+    def survey(self, scope: Scope) -> StripSurvey:
+        return StripSurvey()
+
+    def merger(self, scope: Scope) -> "Surveyed":
+        return Surveyed(self, scope, Reels())
+
+    def blind_to(self, scene: str) -> "ContinuityFeature":
+        return replace(self, model=self.model.blind_to(scene))
+
+
+def continuity_feature(settings: Settings, device: torch.device) -> ContinuityFeature:
+    return ContinuityFeature(load_continuity_model(settings.model), settings.sensitivity)
+
+
+@dataclass(frozen=True)
+class Surveyed:
+    feature: ContinuityFeature
+    scope: Scope
+    reels: Reels
+    frame_count: int = 0
+
+    def add(self, strip: Strip) -> None:
+        self.reels.add(strip)
+
+    def finish(self, frame_count: int) -> "Surveyed":
+        return replace(self, frame_count=frame_count)
+
+
+def conclude(surveyed: Surveyed, look: SecondLook) -> Report:
+    model, scope = surveyed.feature.model, surveyed.scope
+    least, normal = (
+        {
+            n: rate_threshold(t, TAIL_SECONDS, own, is_clip=is_clip(scope))
+            for n, t in model.tails.items()
+        }
+        for own in (surveyed.feature.sensitivity, "normal")
+    )
+    report = Report(
+        outcome=DetectorResult(verdict=Verdict.NO_EVIDENCE),
+        scores=ScoreTrack(origin=scope.start_frame),
+    )
+    judged, holes = 0, list[float]()
+    for reel in surveyed.reels.reels:
+        viewer = Viewer.of(reel, scope.ignore)
+        if reel.frames < MIN_VIDEO_FRAMES or not viewer.blocks.any():
+            continue
+        search = Search(viewer=viewer, signals=measure(viewer)).run(model, least)
+        search.joins = _supported(search, look)
+        hidden, habits = events(search)
+        report.scores.add(reel.start_frame, reel.start_frame + reel.frames - 1, 0.0)
+        for found in hidden:
+            name = "speed" if found.event == "speed" else "join"
+            score = model.tails[name].score(found.margin + least[name], normal[name])
+            finding = finding_of(found, reel, score)
+            if not finding.cues:
+                continue  # nothing that an examiner could check
+            report.scores.add(finding.start_frame, finding.end_frame, score)
+            if found.margin > 0:
+                report.findings.append(finding)
+                report.masks.append(
+                    BoxMasks(
+                        frames=[finding.start_frame, finding.end_frame],
+                        boxes=[[finding.box]] * 2,
+                        width=reel.geometry.width,
+                        height=reel.geometry.height,
+                    )
+                )
+        report.notes.extend([*_habit_notes(reel, habits), *_rhythm_notes(reel, search)])
+        judged += search.judged
+        holes += _holes(search.signals["seconds"])
+    coverage = judged / surveyed.frame_count
+    verdict, reason = Verdict.SUSPECT, None
+    if not report.findings:
+        reason = _why_inconclusive(holes, coverage)
+        verdict = Verdict.INCONCLUSIVE if reason else Verdict.NO_EVIDENCE
+    outcome = DetectorResult(
+        verdict=verdict, coverage=round(coverage, 4), score=report.scores.peak, reason=reason
+    )
+    # A hardware decoder's concealment of damage is a freeze.
+    return replace(report, outcome=outcome, needs_cpu=bool(report.findings))
+
+
+def _supported(search: Search, look: SecondLook) -> list[Break]:
+    """Add what the soundtrack and the container say to the joins that they could decide."""
+    signals, joins = search.signals, list(search.joins)
+    close = [own for own in joins if own.margin > -_MAX_SUPPORT][:_MAX_HEARD]
+    # The join lies between two frames.
+    times = [signals["seconds"][own.start - 1 : own.start + 1].mean() for own in close]
+    sounds = (
+        look.sound([(at - AROUND_SECONDS, at + AROUND_SECONDS) for at in times]) if close else None
+    )
+    steps = np.diff(signals["seconds"], prepend=np.nan)
+    uneven = np.abs(steps / max(np.nanmedian(steps), 1e-6) - 1) > 0.2
+    marks = {"parameters": signals["new_parameters"], "timestamps": uneven}
+    for index, own in enumerate(close):
+        named = [n for n, flags in marks.items() if flags[own.start] and flags.sum() <= _MAX_LONE]
+        with suppress(TorchaudioError):
+            named += sound_cues(sounds[index].numpy()) if sounds else []
+        support = min(sum(_SUPPORT[name] for name in named), _MAX_SUPPORT)
+        if any(cues_that_agree(own)):
+            joins[index] = replace(own, margin=own.margin + support, named=tuple(named))
+    return joins
+
+
+def _holes(seconds: np.ndarray) -> list[float]:
+    """The seconds that are missing, wherever they are enough to hide something."""
+    least = min(_MIN_HOLE_SECONDS, (_MIN_HOLE_FRAMES - 0.5) * float(np.median(np.diff(seconds))))
+    return [missing for missing in find_gaps(seconds).values() if missing >= least]
+
+
+def _why_inconclusive(holes: list[float], coverage: float) -> str | None:
+    if 0 < len(holes) <= _MAX_LONE:
+        return f"The timestamps show that {sum(holes):.1f} s of the recording is missing."
+    if coverage < _MIN_COVERAGE:
+        return (
+            f"Only {coverage:.0%} of the video has the motion, the clock or the key-frame rhythm "
+            "by which a cut could be seen."
+        )
+    return None
+
+
+def _note(reel: Reel, kind: str, first: int, last: int, text: str) -> Note:
+    return Note(
+        kind=kind,
+        start_frame=reel.start_frame + first,
+        end_frame=reel.start_frame + last,
+        start_seconds=reel.seconds(first),
+        end_seconds=reel.seconds(last),
+        text=text,
+    )
+
+
+def _habit_notes(reel: Reel, habits: list[Break]) -> Iterator[Note]:
+    for event, words in _HABITS.items():
+        if own := sorted(found.start for found in habits if found.event == event):
+            text = (
+                f"The picture {words} at least {len(own)} times, as with a triggered recorder, a "
+                "relay or a film. An edit that is like these cannot be told from them."
+            )
+            yield _note(reel, "habit", own[0], own[-1], text)
+
+
+def _rhythm_notes(reel: Reel, search: Search) -> Iterator[Note]:
+    sure = [(frames, round(period)) for frames, period, z in search.rhythms if z > _SURE_RHYTHM]
+    for interval, group in groupby(sorted(sure, key=lambda own: own[1]), key=lambda own: own[1]):
+        spans = [frames for frames, _ in group]
+        text = (
+            f"The picture pulses every {interval} frames, as it does if it was encoded before with "
+            "key frames that far apart. Exports, relays and edits all encode again."
+        )
+        yield replace(
+            _note(reel, "reencoded", spans[0][0], spans[-1][-1], text), key_frame_interval=interval
+        )

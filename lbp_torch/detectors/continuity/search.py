@@ -1,0 +1,123 @@
+"""From a reel to weighed breaks. A margin is a strength, less the threshold for a finding."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import compress
+
+import numpy as np
+from scipy import ndimage
+
+from lbp_torch.core.evidence import CuePlot
+from lbp_torch.core.results import MissingFrames
+from lbp_torch.detectors.continuity.chapters import Chapter, chapters
+from lbp_torch.detectors.continuity.joins import EDGE_FRAMES, candidates, join_cues
+from lbp_torch.detectors.continuity.missing import missing_frames, track_cues
+from lbp_torch.detectors.continuity.model import ContinuityModel
+from lbp_torch.detectors.continuity.portrait import portrait
+from lbp_torch.detectors.continuity.signals import Viewer
+from lbp_torch.detectors.continuity.speeds import Speeds
+from lbp_torch.detectors.forest import Cues
+
+WEAK_MARGIN = -4.0
+"""A break that is weaker is forgotten."""
+_WORTH_JUDGING = -4.0  # the trees' log-odds
+_MAX_KEPT = 1000  # of each kind, in a reel: the strongest
+_PLOT_FRAMES = 150
+_MOVING_LEVELS, _MIN_CLARITY = 1.0, 0.25
+
+
+@dataclass(frozen=True, kw_only=True)
+class Break:
+    event: str
+    start: int
+    stop: int
+    """In the reel. For a cut both are the frame after the join."""
+    margin: float
+    cues: Cues
+    """Of a join, as measured; or of a stretch at another speed."""
+    named: tuple[str, ...] = ()
+    """The cues that agree, besides those that ``cues`` shows."""
+    missing: MissingFrames | None = None
+    plots: tuple[CuePlot, ...] = ()
+
+
+@dataclass(kw_only=True)
+class Search:
+    viewer: Viewer
+    signals: np.ndarray
+    joins: list[Break] = field(default_factory=list)
+    speeds: list[Break] = field(default_factory=list)
+    rhythms: list[tuple[range, float, float]] = field(default_factory=list)
+    """Frames, their earlier key-frame interval, and its significance."""
+    judged: int = 0
+    """The frames at which a cut could show."""
+
+    def run(self, model: ContinuityModel, thresholds: dict[str, float]) -> "Search":
+        for chapter in chapters(self.viewer, self.signals):
+            self.joins = _kept([*self.joins, *_joins(chapter, model, thresholds["join"])])
+            self.speeds = _kept([*self.speeds, *_speeds(chapter, model, thresholds["speed"])])
+            moves = (
+                chapter.signals["busiest"] > 2 * np.exp(chapter.signals["pulse"]) + _MOVING_LEVELS
+            )
+            # In several frames of a second: key frames do it in one or two.
+            shows = ndimage.convolve1d(moves.astype(int), np.ones(25, int), mode="constant") > 2
+            for beat in chapter.beats.values():
+                shows |= beat.clarity > _MIN_CLARITY
+            self.judged += int(shows[chapter.own].sum())
+            if chapter.rhythm:
+                frames = range(chapter.start + chapter.own.start, chapter.start + chapter.own.stop)
+                self.rhythms.append((frames, *chapter.rhythm))
+        return self
+
+
+def _kept(breaks: list[Break]) -> list[Break]:
+    return sorted(breaks, key=lambda own: -own.margin)[:_MAX_KEPT]
+
+
+def _joins(chapter: Chapter, model: ContinuityModel, threshold: float) -> Iterator[Break]:
+    frames = candidates(chapter)
+    cues = [join_cues(chapter, frame) for frame in frames]
+    likely = model.weigh("join", cues) > _WORTH_JUDGING
+    for frame, own in compress(zip(frames, cues, strict=True), likely):
+        if (margin := model.weigh_join(own, portrait(chapter, frame)) - threshold) > WEAK_MARGIN:
+            place = chapter.start + frame
+            found = Break(event="cut", start=place, stop=place, margin=margin, cues=own)
+            if margin > WEAK_MARGIN / 2:
+                lengths = [own | track_cues(chapter, frame)]
+                length, doubt = (float(model.weigh(n, lengths)[0]) for n in ("length", "doubt"))
+                found = replace(
+                    found, missing=missing_frames(chapter, frame, length, np.exp(doubt))
+                )
+            yield replace(found, plots=_plots(chapter, frame, frame))
+
+
+def _speeds(chapter: Chapter, model: ContinuityModel, threshold: float) -> Iterator[Break]:
+    speeds = Speeds(chapter)
+    stretches = [own for own in speeds.candidates() if own.start >= EDGE_FRAMES]
+    cues = [speeds.cues(stretch) for stretch in stretches]
+    for (start, stop, _), own, strength in zip(
+        stretches, cues, model.weigh("speed", cues), strict=True
+    ):
+        if (margin := float(strength) - threshold) > WEAK_MARGIN:
+            yield Break(
+                event="speed",
+                start=chapter.start + start,
+                stop=chapter.start + stop,
+                margin=margin,
+                cues=own,
+                plots=_plots(chapter, start, stop),
+            )
+
+
+def _plots(chapter: Chapter, start: int, stop: int) -> tuple[CuePlot, ...]:
+    near = slice(max(start - _PLOT_FRAMES, 1), stop + _PLOT_FRAMES)
+    origin = chapter.viewer.reel.start_frame + chapter.start + near.start
+    beats = {name: beat.pulses[near] for name, beat in chapter.beats.items()}
+    return plots_of(chapter.signals[near], origin, **beats)
+
+
+def plots_of(signals: np.ndarray, origin: int, **others: np.ndarray) -> tuple[CuePlot, ...]:
+    series = {"motion": np.sqrt(signals["travel"]), "jump": np.sqrt(signals["spike"]), **others}
+    if signals["packet_size"].any():
+        series["packet_size"] = np.sqrt(signals["packet_size"])
+    return tuple(CuePlot.of(name, origin, values) for name, values in series.items())

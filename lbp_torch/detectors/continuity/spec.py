@@ -1,0 +1,29 @@
+"""The `continuity` detector's wording and error rates."""
+
+from lbp_torch.core.settings import METHODS
+from lbp_torch.detectors.spec import DetectorSpec, ErrorRates
+
+SPECS = [
+    DetectorSpec(
+        name="continuity",
+        features=(f"{__package__}.decision:continuity_feature",),
+        conclude=f"{__package__}.decision:conclude",
+        model_methods=METHODS,
+        title="Break in the recording's time",
+        innocent_causes=(
+            "A recorder that pauses until something moves, or restarts; a relay that stalls or "
+            "loses frames; an export that joins segments; a switch to another camera and back; a "
+            "film's own cuts and slow motion."
+        ),
+        whole_picture=True,
+        shows_joins=True,
+        plots={
+            "motion": "How fast the picture changes",
+            "jump": "Change that the frames around do not explain",
+            "rhythm": "The pulse of an earlier encoder's key frames",
+            "clock": "The clock's ticks",
+            "packet_size": "Each frame's size in the file",
+        },
+        error_rates={"calibrated": ErrorRates(false_alarms="TBD", found="TBD")},
+    )
+]

@@ -1,0 +1,1 @@
+"""Forge, train on and measure breaks in a recording's time."""
