@@ -13,12 +13,12 @@ from PIL import Image
 from lbp_torch.archive.outputs.folder import OutputFolder
 from lbp_torch.core.errors import MediaError
 from lbp_torch.core.results import MIN_VIDEO_FRAMES
+from lbp_torch.lab.camera_path import is_still
 from lbp_torch.lab.copies.edits import EDITS, MIN_FRAMES, Edited
 from lbp_torch.lab.copies.lookalikes import write_lookalike
 from lbp_torch.lab.dataset import DETAILS_NAME, VARIANT_MARK, scene_of
 from lbp_torch.lab.regions import moving_region
 from lbp_torch.lab.removal.remove import keep_part, remove
-from lbp_torch.lab.stillness import is_still
 from lbp_torch.lab.video import Encoding, Size, read_clip, write_clip
 from lbp_torch.lab.workers import generator_for, run_jobs
 

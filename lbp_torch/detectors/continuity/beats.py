@@ -1,7 +1,7 @@
 """A steady beat in a series, and the places at which it loses its phase."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -104,6 +104,11 @@ class Beat:
             clarity=np.minimum(*rises) * seen,
             slip=(best(sides[0]) + best(sides[1]) - best(sides[0] + sides[1])) * seen,
         )
+
+    def blind_near(self, holes: np.ndarray) -> "Beat":
+        """Round a hole that is known, a slip says nothing new."""
+        known = ndimage.maximum_filter1d(holes, 2 * round(_SIDE_FRAMES / 2 + 2 * self.period) + 1)
+        return replace(self, clarity=self.clarity * ~known, slip=self.slip * ~known)
 
     def missing(self, frame: int) -> float:
         """How many frames, modulo the period, the beats after this frame come early."""

@@ -52,7 +52,11 @@ def chapters(viewer: Viewer, signals: np.ndarray) -> Iterator[Chapter]:
             own=range(start - frames.start, stop - frames.start),
             signals=own,
             rate=rate,
-            beats={name: one[0] for name, one in (("rhythm", rhythm), ("clock", clock)) if one},
+            beats={
+                name: one[0].blind_near(own["declared"])
+                for name, one in (("rhythm", rhythm), ("clock", clock))
+                if one
+            },
             rhythm=rhythm[1] if rhythm else None,
             clock_block=clock[1] if clock else None,
         )

@@ -1,7 +1,6 @@
 """The `continuity` feature, and its report."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -13,21 +12,17 @@ from lbp_torch.core.results import MIN_VIDEO_FRAMES, DetectorResult, Note, Verdi
 from lbp_torch.core.settings import Settings
 from lbp_torch.detectors.budget import TAIL_SECONDS, is_clip, rate_threshold
 from lbp_torch.detectors.continuity.events import events
-from lbp_torch.detectors.continuity.findings import cues_that_agree, finding_of
+from lbp_torch.detectors.continuity.findings import finding_of
 from lbp_torch.detectors.continuity.model import ContinuityModel, load_continuity_model
 from lbp_torch.detectors.continuity.reels import Reel, Reels, Strip, StripSurvey
 from lbp_torch.detectors.continuity.search import Break, Search
 from lbp_torch.detectors.continuity.signals import Viewer, measure
-from lbp_torch.detectors.continuity.sound import AROUND_SECONDS, sound_cues
+from lbp_torch.detectors.continuity.support import supported
 from lbp_torch.detectors.masks import BoxMasks
 from lbp_torch.detectors.protocol import Report, Scope, SecondLook
-from lbp_torch.detectors.soundtrack import TorchaudioError
 from lbp_torch.media.gaps import find_gaps
 
-# In log-odds, for cues that training footage lacks. A light switch clicks too, so they add little.
-_SUPPORT = {"hum": 1.5, "parameters": 1.5, "timestamps": 1.0, "click": 0.5, "noise_floor": 0.5}
-_MAX_SUPPORT, _MAX_HEARD = 2.0, 24
-_MAX_LONE = 3  # holes, or changes of parameters
+_MAX_LONE = 3  # holes
 _MIN_HOLE_FRAMES, _MIN_HOLE_SECONDS = 4, 0.5  # either
 _MIN_COVERAGE = 0.15
 _SURE_RHYTHM = 1.5
@@ -86,7 +81,7 @@ def conclude(surveyed: Surveyed, look: SecondLook) -> Report:
         if reel.frames < MIN_VIDEO_FRAMES or not viewer.blocks.any():
             continue
         search = Search(viewer=viewer, signals=measure(viewer)).run(model, least)
-        search.joins = _supported(search, look)
+        search.joins = supported(search, look)
         hidden, habits = events(search)
         report.scores.add(reel.start_frame, reel.start_frame + reel.frames - 1, 0.0)
         for found in hidden:
@@ -119,28 +114,6 @@ def conclude(surveyed: Surveyed, look: SecondLook) -> Report:
     )
     # A hardware decoder's concealment of damage is a freeze.
     return replace(report, outcome=outcome, needs_cpu=bool(report.findings))
-
-
-def _supported(search: Search, look: SecondLook) -> list[Break]:
-    """Add what the soundtrack and the container say to the joins that they could decide."""
-    signals, joins = search.signals, list(search.joins)
-    close = [own for own in joins if own.margin > -_MAX_SUPPORT][:_MAX_HEARD]
-    # The join lies between two frames.
-    times = [signals["seconds"][own.start - 1 : own.start + 1].mean() for own in close]
-    sounds = (
-        look.sound([(at - AROUND_SECONDS, at + AROUND_SECONDS) for at in times]) if close else None
-    )
-    steps = np.diff(signals["seconds"], prepend=np.nan)
-    uneven = np.abs(steps / max(np.nanmedian(steps), 1e-6) - 1) > 0.2
-    marks = {"parameters": signals["new_parameters"], "timestamps": uneven}
-    for index, own in enumerate(close):
-        named = [n for n, flags in marks.items() if flags[own.start] and flags.sum() <= _MAX_LONE]
-        with suppress(TorchaudioError):
-            named += sound_cues(sounds[index].numpy()) if sounds else []
-        support = min(sum(_SUPPORT[name] for name in named), _MAX_SUPPORT)
-        if any(cues_that_agree(own)):
-            joins[index] = replace(own, margin=own.margin + support, named=tuple(named))
-    return joins
 
 
 def _holes(seconds: np.ndarray) -> list[float]:

@@ -15,6 +15,7 @@ _WORDS = {
     "noise": "The picture's noise is drawn anew, off the beat of any key frame.",
     "rhythm": "The pulse that an earlier encoder's key frames left in the picture loses its beat.",
     "clock": "A burnt-in clock, or something else that ticks steadily, loses its beat or jumps.",
+    "digits": "Several of the clock's digits change between two of its ticks.",
     "short_group": "A key frame comes early, as where two pieces were joined.",
     "parameters": "The encoder's parameters change.",
     "timestamps": "The timestamps are out of step by part of a frame.",
@@ -41,12 +42,19 @@ def finding_of(found: Break, reel: Reel, score: float) -> Finding:
         start_seconds=reel.seconds(found.start),
         end_seconds=reel.seconds(last),
         box=(0, 0, reel.geometry.width, reel.geometry.height),
-        explanation=" ".join([_headline(found, start, end), *(_WORDS[cue] for cue in cues)]),
+        explanation=" ".join([_headline(found, start, end), *(_words(found, cue) for cue in cues)]),
         cues=cues,
         event=found.event,
         missing_frames=found.missing,
         plots=found.plots,
     )
+
+
+def _words(found: Break, cue: str) -> str:
+    if not (slip := found.slips.get(cue)):
+        return _WORDS[cue]
+    count = f"{slip.frames:.0f} frames are missing, plus some multiple of {slip.period:.3g}"
+    return f"{_WORDS[cue]} By it, {count}."
 
 
 def _headline(found: Break, start: int, end: int) -> str:

@@ -6,7 +6,7 @@ from scipy import ndimage
 from lbp_torch.detectors.continuity.chapters import Chapter, strongest
 from lbp_torch.detectors.continuity.jumps import jump_cues
 from lbp_torch.detectors.continuity.pacemakers import key_frame_interval
-from lbp_torch.detectors.continuity.signals import NEAR_FRAMES, is_declared
+from lbp_torch.detectors.continuity.signals import NEAR_FRAMES
 from lbp_torch.detectors.forest import Cues
 
 EDGE_FRAMES = 5
@@ -15,6 +15,7 @@ MIN_SLIP = 0.25
 _FRAMES_PER_CANDIDATE = 250
 _HABIT_FRAMES = 400
 _MAX_STALL_FRAMES = 10
+_FILM_SHOTS = 4
 
 
 def candidates(chapter: Chapter) -> list[int]:
@@ -42,7 +43,9 @@ def candidates(chapter: Chapter) -> list[int]:
             frames += strongest(beat.pulses - np.maximum(beat.foretold, 0.5), count // 2, 3, 0.3)
     inside = range(EDGE_FRAMES, len(signals) - EDGE_FRAMES + 1)
     own = {frame for frame in frames if frame in chapter.own and frame in inside}
-    return sorted(frame for frame in own if not is_declared(signals, frame))
+    is_film = signals["new_shot"].sum() >= _FILM_SHOTS
+    told = signals["declared"] | (signals["new_shot"] & is_film)
+    return sorted(frame for frame in own if not told[frame])
 
 
 def join_cues(chapter: Chapter, frame: int) -> Cues:

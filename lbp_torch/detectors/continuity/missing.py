@@ -1,5 +1,8 @@
 """How many frames a cut took out: roughly from the motion, and to the frame from a beat."""
 
+from collections.abc import Iterable
+from typing import NamedTuple
+
 import numpy as np
 from scipy import ndimage
 
@@ -13,8 +16,16 @@ _CELLS_FOLLOWED = 150
 _PATCH = np.mgrid[-2:3, -2:3].reshape(2, 1, 1, -1)
 _LENGTHS = np.arange(1, 3000)
 _MIN_CLARITY, _BEAT_ERROR_FRAMES, _WRONG_BEAT = 0.25, 1.0, 0.04
-_LEFT_OUT = 0.04  # of the chance, at each end
+# Of the chance, at each end, and the share of the doubt that is the spread: by cross-validation.
+_LEFT_OUT, _SPREAD = 0.06, 0.8
 _MAX_WIDTH = 1.1  # over the estimate
+
+
+class Slip(NamedTuple):
+    """A beat only knows a cut's length modulo its own period."""
+
+    frames: float
+    period: float
 
 
 def track_cues(chapter: Chapter, frame: int) -> Cues:
@@ -73,16 +84,22 @@ def _best_lag(
     return float(_LAGS[costs.argmin()]), float(np.median(costs) - costs.min())
 
 
-def missing_frames(
-    chapter: Chapter, frame: int, log_length: float, doubt: float
-) -> MissingFrames | None:
-    """None if the range would be too wide to help. A beat only knows the length modulo its own."""
-    chances = (1 + np.square((np.log(_LENGTHS) - log_length) / doubt) / 4) ** -2.5 / _LENGTHS
-    for beat in chapter.beats.values():
-        if beat.clarity[frame] > _MIN_CLARITY:
-            off = (_LENGTHS - beat.missing(frame) + beat.period / 2) % beat.period - beat.period / 2
-            fits = np.exp(-np.square(off / _BEAT_ERROR_FRAMES) / 2)
-            chances *= _WRONG_BEAT + fits / fits.mean()
+def slips_at(chapter: Chapter, frame: int) -> dict[str, Slip]:
+    plain = {
+        name: beat for name, beat in chapter.beats.items() if beat.clarity[frame] > _MIN_CLARITY
+    }
+    return {name: Slip(beat.missing(frame), beat.period) for name, beat in plain.items()}
+
+
+def missing_frames(log_length: float, doubt: float, slips: Iterable[Slip]) -> MissingFrames | None:
+    """None if the range would be too wide to help."""
+    chances = (
+        1 + np.square((np.log(_LENGTHS) - log_length) / (_SPREAD * doubt)) / 4
+    ) ** -2.5 / _LENGTHS
+    for lost, period in slips:
+        off = (_LENGTHS - lost + period / 2) % period - period / 2
+        fits = np.exp(-np.square(off / _BEAT_ERROR_FRAMES) / 2)
+        chances *= _WRONG_BEAT + fits / fits.mean()
     shares = np.array([_LEFT_OUT, 0.5, 1 - _LEFT_OUT]) * chances.sum()
     low, estimate, high = _LENGTHS[np.searchsorted(chances.cumsum(), shares)].tolist()
     if high - low > _MAX_WIDTH * estimate:

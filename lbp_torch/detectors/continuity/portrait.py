@@ -7,7 +7,7 @@ from torch.nn import functional
 from lbp_torch.detectors.continuity.chapters import Chapter
 from lbp_torch.detectors.continuity.signals import NEAR_FRAMES
 
-MAPS, _SIZE = 12, (48, 64)
+MAPS, _SIZE = 10, (48, 64)
 _LAGS = (8, 32)
 
 

@@ -11,7 +11,7 @@ from lbp_torch.core.evidence import CuePlot
 from lbp_torch.core.results import MissingFrames
 from lbp_torch.detectors.continuity.chapters import Chapter, chapters
 from lbp_torch.detectors.continuity.joins import EDGE_FRAMES, candidates, join_cues
-from lbp_torch.detectors.continuity.missing import missing_frames, track_cues
+from lbp_torch.detectors.continuity.missing import Slip, missing_frames, slips_at, track_cues
 from lbp_torch.detectors.continuity.model import ContinuityModel
 from lbp_torch.detectors.continuity.portrait import portrait
 from lbp_torch.detectors.continuity.signals import Viewer
@@ -38,6 +38,7 @@ class Break:
     named: tuple[str, ...] = ()
     """The cues that agree, besides those that ``cues`` shows."""
     missing: MissingFrames | None = None
+    slips: dict[str, Slip] = field(default_factory=dict)
     plots: tuple[CuePlot, ...] = ()
 
 
@@ -85,9 +86,9 @@ def _joins(chapter: Chapter, model: ContinuityModel, threshold: float) -> Iterat
             if margin > WEAK_MARGIN / 2:
                 lengths = [own | track_cues(chapter, frame)]
                 length, doubt = (float(model.weigh(n, lengths)[0]) for n in ("length", "doubt"))
-                found = replace(
-                    found, missing=missing_frames(chapter, frame, length, np.exp(doubt))
-                )
+                slips = slips_at(chapter, frame)
+                missing = missing_frames(length, np.exp(doubt), slips.values())
+                found = replace(found, missing=missing, slips=slips)
             yield replace(found, plots=_plots(chapter, frame, frame))
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional
 
@@ -57,10 +58,11 @@ def measure(viewer: Viewer) -> np.ndarray:
     ``motion`` is what noise does not explain, and ``travel`` grows in proportion to speed.
     ``spike`` and ``fine_spike`` are what the frames around do not explain either, in thumbnails and
     in blocks. ``pulse`` is the log change of the quieter blocks, and ``busiest`` that of the most.
+    ``declared`` is where the timestamps skip or start again, at the frame or beside it.
     """
     reel = viewer.reel
     layout = [(name, reel.record[name]) for name in _CODING] + [(n, "f4") for n in _MEASURES]
-    signals = np.zeros(reel.frames, layout)
+    signals = np.zeros(reel.frames, [*layout, ("declared", "?")])
     for start in range(0, reel.frames, _PIECE_FRAMES):
         own = signals[start : start + _PIECE_FRAMES]
         records = reel.read(start, start + len(own))
@@ -82,15 +84,15 @@ def measure(viewer: Viewer) -> np.ndarray:
         floor = torch.from_numpy(ordered[:, ordered.shape[1] // 2]).short().clamp(min=64) + 24
         usual = torch.maximum(around(blocks) + 12, floor[:, None, None])
         own["fine_spike"] = _mean((blocks[inner] - usual).clamp_(min=0))
+    signals["declared"] = _declared(signals)
     return signals
 
 
-def is_declared(signals: np.ndarray, frame: int) -> bool:
-    """Whether the timestamps skip, or start again, at or beside a frame."""
-    near = signals[max(frame - 2, 0) : frame + 2]
-    usual = np.median(np.diff(signals["seconds"][max(frame - 12, 0) : frame + 12]))
-    skips = np.diff(near["seconds"]).max() > _DECLARED_STEPS * usual > 0
-    return bool(skips or near["clock_restarts"].any())
+def _declared(signals: np.ndarray) -> np.ndarray:
+    steps = np.diff(signals["seconds"], prepend=signals["seconds"][0])
+    usual = ndimage.median_filter(steps, 25)
+    skips = (steps > _DECLARED_STEPS * usual) & (usual > 0)
+    return np.asarray(ndimage.binary_dilation(skips | signals["clock_restarts"]))
 
 
 def around(maps: Tensor) -> Tensor:

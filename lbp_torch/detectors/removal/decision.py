@@ -15,7 +15,7 @@ _MIN_COVERAGE = 0.4
 _CLOSE_COVERAGE = 0.01  # far more than a GPU's rounding should move it
 _NOTES_LISTED = 10  # of each kind
 _REASONS = {
-    "flat": "much of it is frozen, or has neither detail nor noise that an edit could disturb",
+    "flat": "much of it is frozen, or too dim or plain, with no noise that an edit could disturb",
     "camera": "the camera moves, and the encoder has removed the noise that a paste would disturb",
     "motion": "much of it moves too fast or too unevenly for frames to be compared",
     "ignored": "the ignore mask covers much of it",

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from lbp_torch.lab.camera_path import is_still
 from lbp_torch.lab.continuity.edits import edited, has_action, plan, truths
 from lbp_torch.lab.continuity.habits import HABITS
 from lbp_torch.lab.dataset import DETAILS_NAME, VARIANT_MARK
 from lbp_torch.lab.footage import FileFootage, Footage, pack
 from lbp_torch.lab.recordings import RecordingOrder, twin_name
-from lbp_torch.lab.stillness import is_still
 from lbp_torch.lab.video import Encoding, resize, write_pictures
 from lbp_torch.lab.workers import generator_for
 

@@ -18,6 +18,7 @@ from lbp_torch.core.version import __version__
 from lbp_torch.detectors.continuity.model import ContinuityModel, Member
 from lbp_torch.detectors.forest import Forest, as_table
 from lbp_torch.detectors.tail import Tail
+from lbp_torch.lab.camera_path import has_still_camera
 from lbp_torch.lab.choices import TrainingSettings
 from lbp_torch.lab.continuity.corpus import Recording, write_variant
 from lbp_torch.lab.continuity.examples import Example, surveyed
@@ -25,7 +26,6 @@ from lbp_torch.lab.continuity.rehearsals import rehearsed
 from lbp_torch.lab.dataset import Clip, split_scenes, untouched_in
 from lbp_torch.lab.footage import FileFootage
 from lbp_torch.lab.judges import fit_judge
-from lbp_torch.lab.stillness import has_still_camera
 from lbp_torch.lab.tail import tail_of_events
 from lbp_torch.lab.trees import as_forest, fit_trees
 from lbp_torch.lab.workers import generator_for, run_jobs

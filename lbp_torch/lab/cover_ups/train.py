@@ -22,6 +22,7 @@ from lbp_torch.detectors.removal.cover_ups.model import FILLS, CoverUpModel, Mem
 from lbp_torch.detectors.removal.cover_ups.search import MAX_EVENTS_PER_CHAPTER, MIN_LIKELY
 from lbp_torch.detectors.removal.cover_ups.shortlist import shortlist
 from lbp_torch.detectors.removal.cover_ups.spotter import Spotter
+from lbp_torch.lab.camera_path import has_still_camera
 from lbp_torch.lab.choices import TrainingSettings
 from lbp_torch.lab.cover_ups.calibration import found_by_kind, tail_of
 from lbp_torch.lab.cover_ups.corpus import Recording, as_given, write_variant
@@ -32,7 +33,6 @@ from lbp_torch.lab.cover_ups.spotting import fit_stored, store_sheets
 from lbp_torch.lab.dataset import Clip, split_scenes, untouched_in
 from lbp_torch.lab.footage import FileFootage
 from lbp_torch.lab.judges import NO_CLASS, fit_judge
-from lbp_torch.lab.stillness import has_still_camera
 from lbp_torch.lab.trees import as_forest, fit_trees
 from lbp_torch.lab.workers import generator_for, run_jobs
 

@@ -13,9 +13,9 @@ from lbp_torch.detectors.protocol import Feature
 from lbp_torch.detectors.removal.calibrated import CalibratedFeature
 from lbp_torch.detectors.removal.paper import PaperFeature
 from lbp_torch.detectors.removal.spec import PaperSettings
+from lbp_torch.lab.camera_path import is_still
 from lbp_torch.lab.dataset import Clip
 from lbp_torch.lab.removal.baselines import RULES, BaselineFeature
-from lbp_torch.lab.stillness import is_still
 from lbp_torch.lab.video import read_clip
 from lbp_torch.pipeline.examine import Examiner
 from lbp_torch.pipeline.sources import index_file

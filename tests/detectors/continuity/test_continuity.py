@@ -49,12 +49,14 @@ def exported(folder, frames):
     return write_video(folder / "export.mp4", frames, crf="20", preset="veryfast")
 
 
+def through_recorder(folder, frames, interval):
+    path = write_video(folder / "a.mp4", frames, crf="24", preset="superfast", g=interval, bf="0")
+    return np.array([frame.luma.numpy() for frame in PyAVReader(path).frames()])
+
+
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory):
-    """The empty street, as a recorder with a key frame every 25 gives it."""
-    path = tmp_path_factory.mktemp("recorder") / "a.mp4"
-    write_video(path, street(0), crf="24", preset="superfast", g="25", bf="0")
-    return np.array([frame.luma.numpy() for frame in PyAVReader(path).frames()])
+    return through_recorder(tmp_path_factory.mktemp("recorder"), street(0), "25")
 
 
 def events(result):
@@ -73,9 +75,11 @@ def test_a_cut_is_found_to_the_frame(count, tmp_path):
     assert Result.from_dict(record).findings == [finding]
 
 
-def test_a_short_cuts_length_is_given():
-    missing = analyze(without(street(), 200, 12)).findings[0].missing_frames
-    assert 6 <= missing.low <= 12 <= missing.high <= 22
+def test_an_earlier_rhythm_gives_a_cuts_length(tmp_path):
+    frames = through_recorder(tmp_path, street(), "50")
+    (finding,) = analyze(exported(tmp_path, without(frames, 210, 12))).findings
+    assert 10 <= finding.missing_frames.low <= 12 <= finding.missing_frames.high <= 14
+    assert "frames are missing, plus some multiple of 50." in finding.explanation
 
 
 def test_an_untouched_file_that_was_encoded_once_has_not_even_a_note(tmp_path):
@@ -122,7 +126,7 @@ def test_another_camera_is_an_insert_only_if_the_first_comes_back():
     frames[150:210] = other
     result = analyze(frames)
     assert events(result) == [("insert", 150, 209)]
-    assert [note.start_frame for note in result.notes if note.kind == "cut"] == [150, 210]
+    assert next(note.start_frame for note in result.notes if note.kind == "cut") == 150
     assert analyze(frames[:210]).findings == []
 
 

@@ -141,6 +141,11 @@ def test_a_frozen_picture_is_inconclusive_despite_its_key_frames(tmp_path):
     )
 
 
+def test_a_dim_picture_with_no_noise_left_is_inconclusive(tmp_path):
+    path = write_video(tmp_path / "a.mp4", street() // 9 + 16, crf="23", preset="veryfast")
+    assert analyze(path).verdict == "inconclusive"
+
+
 def test_a_part_of_a_file_keeps_the_files_frame_numbers_and_batches_change_nothing():
     frames = covered("smooth")
     whole, batched = analyze(frames), analyze(frames, batch_size=7)

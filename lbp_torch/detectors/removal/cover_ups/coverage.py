@@ -9,6 +9,7 @@ from lbp_torch.detectors.removal.cover_ups.traces import Trace
 
 # In grey levels a pixel.
 _MIN_DETAIL, _MIN_DRIFT, _MIN_BUSIEST_DRIFT = 1.0, 0.4, 0.1
+_MIN_CONTRAST = 30  # between blocks. In a dimmer picture, an encoder smooths an edit away
 _MAX_FROZEN_BINS = 32
 # Under a camera that moves by about a pixel, most blocks drift by this share of their detail.
 _MAX_DRIFT_OVER_DETAIL = 0.9
@@ -20,7 +21,9 @@ def lacking_frames(
     """Return the frames' worth of picture that was judged, and by cause what was not."""
     sampled = seen.values[own.start : own.stop : BIN_FRAMES]
     detail, drift = (GREY_LEVELS[sampled[:, trace]] for trace in (Trace.DETAIL, Trace.DRIFT))
-    flat = (detail < _MIN_DETAIL) & (drift < _MIN_DRIFT)
+    levels = sampled[:, Trace.LEVEL].reshape(len(sampled), -1)
+    dim = quantile(levels, 0.98, 1) - quantile(levels, 0.02, 1) < _MIN_CONTRAST
+    flat = ((detail < _MIN_DETAIL) | dim[:, None, None]) & (drift < _MIN_DRIFT)
     bars = flat.all((0, 1)) | flat.all((0, 2))[:, None]
     if (wanted & ~bars).any():
         wanted = wanted & ~bars

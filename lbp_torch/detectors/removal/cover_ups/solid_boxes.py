@@ -31,6 +31,8 @@ def solid_box(closeup: Closeup) -> Rect | None:
     exact = (np.abs(box.of(pictures) - level) <= 1).mean() > _MIN_EXACT_SHARE
     if not (large and exact) or box.iou(rect) < 0.4:
         return None
+    if box.bottom == len(flat):
+        return None  # a relay smears a row down over lost slices, to the picture's foot
     new = 0
     both = np.stack([pictures[0], quantile(closeup.stack(closeup.outside[::3]), 0.5)])
     for (during, before), edge in sides(both, box):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.ndimage import map_coordinates
 
-from lbp_torch.lab.stillness import track
+from lbp_torch.lab.camera_path import track
 
 _SPARE_SOURCE_STEP = 12
 
