@@ -13,7 +13,7 @@ def print_figures(record: dict[str, Any]) -> None:
         "methods": _removal,
         "cover_ups": _cover_ups,
         "copies": _copies,
-        "continuity": _continuity,
+        "breaks": _continuity,
         "splices": _splices,
     }
     for name, show in tables.items():

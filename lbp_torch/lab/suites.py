@@ -50,7 +50,7 @@ SUITES = (
     Suite(
         folder="continuity",
         detectors=("continuity",),
-        key="continuity",
+        key="breaks",
         material=("broken/",),
         outputs=("continuity.jsonl",),
     ),

@@ -9,7 +9,7 @@ import pytest
 from clips import tripod, write_video
 
 import lbp_torch
-from lbp_torch.detectors.registry import SPECS
+from lbp_torch.detectors.registry import _FOLDERS, SPECS
 
 ROOT = Path(__file__).parents[2]
 
@@ -46,7 +46,7 @@ def test_the_scan_s_code_names_no_detector_outside_its_folder():
     package = Path(lbp_torch.__file__).parent
     named = re.compile(rf"""["']({"|".join(SPECS)})["']""")
     # The lab has a folder for each detector, and these two commands are its front.
-    exempt = ("detectors/removal/", "detectors/copy_move/", "detectors/splice/", "lab/")
+    exempt = (*(f"detectors/{folder}/" for folder in _FOLDERS), "lab/")
     naming = {
         name
         for path in package.rglob("*.py")

@@ -48,7 +48,7 @@ def test_forge_and_evaluate(footage, capsys):
     forge = ["forge", "footage/recordings/gate_0.mp4", "--break", "freeze", "--habit", "flash"]
     assert main([*forge, "--out", "suite"]) == 0
     assert main(["evaluate", "suite", "--workers", "1"]) == 0
-    figures = json.loads(Path("lbp-evaluation/figures.json").read_text())["continuity"]
+    figures = json.loads(Path("lbp-evaluation/figures.json").read_text())["breaks"]
     assert {name: own["suspect"] for name, own in figures["untouched"].items()} == {
         "plain": 0,
         "flash": 0,

@@ -12,7 +12,7 @@ import lbp_torch
 from lbp_torch.archive.discovery import media_in
 from lbp_torch.cli.main import main
 from lbp_torch.detectors.removal.model import load_model
-from lbp_torch.lab import camera
+from lbp_torch.lab import camera_path
 from lbp_torch.lab.choices import FILL_NAMES
 from lbp_torch.lab.dataset import Clip, read_dataset, split_scenes
 from lbp_torch.lab.metrics import wilson_interval
@@ -77,7 +77,7 @@ def test_exemplar_synthesis_continues_a_pattern_without_looking_at_the_hole():
 
 
 def test_still_and_moving_cameras(scene):
-    assert camera.is_still(colour(filmed(10))) and not camera.is_still(scene)
+    assert camera_path.is_still(colour(filmed(10))) and not camera_path.is_still(scene)
 
 
 @pytest.mark.parametrize("rule", baselines.RULES)

@@ -99,8 +99,11 @@ def test_spans_can_be_surveyed_in_any_order_and_their_evidence_sent_elsewhere(tm
         mergers = {name: feature.merger(Scope()) for name, feature in features.items()}
         for name, piece in (pickle.loads(sent) for own in evidence.values() for sent in own):
             mergers[name].add(piece)
-        removal, repeats, _ = (merger.finish(source.frame_count) for merger in mergers.values())
+        removal, repeats, time, _ = (
+            merger.finish(source.frame_count) for merger in mergers.values()
+        )
         traces = [shot.read(0, shot.frames).tobytes() for shot in removal.shots]
+        traces += [reel.read(0, reel.frames).tobytes() for reel in time.reels.reels]
         fills = replace(removal.fills, found=[finding for finding, _ in removal.fills.found])
         return len(evidence), (fills, traces), repeats.regions.strengths
 

@@ -16,14 +16,14 @@ from lbp_torch.detectors.continuity.findings import finding_of
 from lbp_torch.detectors.continuity.model import ContinuityModel, load_continuity_model
 from lbp_torch.detectors.continuity.reels import Reel, Reels, Strip, StripSurvey
 from lbp_torch.detectors.continuity.search import Break, Search
-from lbp_torch.detectors.continuity.signals import Viewer, measure
+from lbp_torch.detectors.continuity.signals import MIN_HOLE_FRAMES, Viewer, measure
 from lbp_torch.detectors.continuity.support import supported
 from lbp_torch.detectors.masks import BoxMasks
 from lbp_torch.detectors.protocol import Report, Scope, SecondLook
 from lbp_torch.media.gaps import find_gaps
 
 _MAX_LONE = 3  # holes
-_MIN_HOLE_FRAMES, _MIN_HOLE_SECONDS = 4, 0.5  # either
+_MIN_HOLE_SECONDS = 0.5  # or MIN_HOLE_FRAMES
 _MIN_COVERAGE = 0.15
 _SURE_RHYTHM = 1.5
 _HABITS = {"cut": "jumps", "freeze": "stalls", "speed": "changes its pace"}
@@ -118,7 +118,7 @@ def conclude(surveyed: Surveyed, look: SecondLook) -> Report:
 
 def _holes(seconds: np.ndarray) -> list[float]:
     """The seconds that are missing, wherever they are enough to hide something."""
-    least = min(_MIN_HOLE_SECONDS, (_MIN_HOLE_FRAMES - 0.5) * float(np.median(np.diff(seconds))))
+    least = min(_MIN_HOLE_SECONDS, MIN_HOLE_FRAMES * float(np.median(np.diff(seconds))))
     return [missing for missing in find_gaps(seconds).values() if missing >= least]
 
 

@@ -9,6 +9,7 @@ from lbp_torch.detectors.continuity.joins import MIN_SLIP
 from lbp_torch.detectors.continuity.reels import Reel
 from lbp_torch.detectors.continuity.search import Break
 
+_HIDDEN = "which the timestamps do not account for"
 _WORDS = {
     "motion": "Things jump, vanish or appear within one frame, further than they move in many.",
     "light": "The light steps.",
@@ -18,7 +19,7 @@ _WORDS = {
     "digits": "Several of the clock's digits change between two of its ticks.",
     "short_group": "A key frame comes early, as where two pieces were joined.",
     "parameters": "The encoder's parameters change.",
-    "timestamps": "The timestamps are out of step by part of a frame.",
+    "timestamps": "The timestamps step unevenly here, as they do at a join.",
     "click": "The sound clicks.",
     "noise_floor": "The sound's background noise steps.",
     "hum": "The mains hum jumps in phase.",
@@ -70,8 +71,8 @@ def _headline(found: Break, start: int, end: int) -> str:
         where = f"near frame {start}, within a beat of it"
     if missing := found.missing:
         count = f"About {missing.estimate} frames ({missing.low} to {missing.high})"
-        return f"{count} seem to be missing {where}, and the timestamps do not show it."
-    return f"Frames seem to be missing {where}, and the timestamps do not show it."
+        return f"{count} seem to be missing {where}, {_HIDDEN}."
+    return f"Frames seem to be missing {where}, {_HIDDEN}."
 
 
 def cues_that_agree(found: Break) -> Iterator[str]:

@@ -16,7 +16,6 @@ from lbp_torch.media.geometry import Geometry
 _MAX_THUMBNAIL_CELLS = 5000
 _CODING = [
     ("key_frame", "?"),
-    ("picture_type", "S1"),
     ("packet_size", "i4"),
     ("new_parameters", "?"),
     ("clock_restarts", "?"),
@@ -57,7 +56,7 @@ class StripSurvey:
         records["change"], records["thumbnail"] = log_bytes(side)[sums], thumbnails
         records["seconds"], records["new_shot"][0] = batch.seconds, batch.new_shot
         for name, _ in _CODING:
-            records[name] = [getattr(coding, name) or 0 for coding in batch.codings]
+            records[name] = [getattr(coding, name) for coding in batch.codings]
         reduction = reduction_for(batch.geometry.stored_width, batch.geometry.stored_height)
         yield Strip(
             records=records,

@@ -1,6 +1,6 @@
 """From a reel to weighed breaks. A margin is a strength, less the threshold for a finding."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import compress
 
@@ -20,6 +20,8 @@ from lbp_torch.detectors.forest import Cues
 
 WEAK_MARGIN = -4.0
 """A break that is weaker is forgotten."""
+PLAIN_MARGIN = 3.0
+"""The most that a rule, and not the model, gives."""
 _WORTH_JUDGING = -4.0  # the trees' log-odds
 _MAX_KEPT = 1000  # of each kind, in a reel: the strongest
 _PLOT_FRAMES = 150
@@ -55,8 +57,12 @@ class Search:
 
     def run(self, model: ContinuityModel, thresholds: dict[str, float]) -> "Search":
         for chapter in chapters(self.viewer, self.signals):
-            self.joins = _kept([*self.joins, *_joins(chapter, model, thresholds["join"])])
-            self.speeds = _kept([*self.speeds, *_speeds(chapter, model, thresholds["speed"])])
+            self.joins = strongest_breaks(
+                [*self.joins, *_joins(chapter, model, thresholds["join"])]
+            )
+            self.speeds = strongest_breaks(
+                [*self.speeds, *_speeds(chapter, model, thresholds["speed"])]
+            )
             moves = (
                 chapter.signals["busiest"] > 2 * np.exp(chapter.signals["pulse"]) + _MOVING_LEVELS
             )
@@ -70,15 +76,28 @@ class Search:
                 self.rhythms.append((frames, *chapter.rhythm))
         return self
 
+    def picture(self, frame: int) -> np.ndarray:
+        frame = min(frame, len(self.signals) - 1)
+        return np.asarray(self.viewer.read(frame, frame + 1)[0][0], np.float32)
 
-def _kept(breaks: list[Break]) -> list[Break]:
+    def run_of(self, event: str, start: int, stop: int, margin: float, cue: str) -> Break:
+        near = slice(max(start - _PLOT_FRAMES, 1), stop + _PLOT_FRAMES)
+        plots = _plots_of(self.signals[near], self.viewer.reel.start_frame + near.start)
+        return Break(
+            event=event, start=start, stop=stop, margin=margin, cues={}, named=(cue,), plots=plots
+        )
+
+
+def strongest_breaks(breaks: Iterable[Break]) -> list[Break]:
     return sorted(breaks, key=lambda own: -own.margin)[:_MAX_KEPT]
 
 
 def _joins(chapter: Chapter, model: ContinuityModel, threshold: float) -> Iterator[Break]:
     frames = candidates(chapter)
     cues = [join_cues(chapter, frame) for frame in frames]
-    likely = model.weigh("join", cues) > _WORTH_JUDGING
+    # Where the timestamps own up to a frame or two, the picture must jump by many more.
+    steps, lags = chapter.signals["step"][frames], np.exp([own["lag"] for own in cues])
+    likely = (model.weigh("join", cues) > _WORTH_JUDGING) & ((steps < 1.5) | (lags > 2.5 * steps))
     for frame, own in compress(zip(frames, cues, strict=True), likely):
         if (margin := model.weigh_join(own, portrait(chapter, frame)) - threshold) > WEAK_MARGIN:
             place = chapter.start + frame
@@ -94,7 +113,11 @@ def _joins(chapter: Chapter, model: ContinuityModel, threshold: float) -> Iterat
 
 def _speeds(chapter: Chapter, model: ContinuityModel, threshold: float) -> Iterator[Break]:
     speeds = Speeds(chapter)
-    stretches = [own for own in speeds.candidates() if own.start >= EDGE_FRAMES]
+    stretches = [
+        own
+        for own in speeds.candidates()
+        if own.start >= EDGE_FRAMES and not speeds.is_declared(own)
+    ]
     cues = [speeds.cues(stretch) for stretch in stretches]
     for (start, stop, _), own, strength in zip(
         stretches, cues, model.weigh("speed", cues), strict=True
@@ -114,10 +137,10 @@ def _plots(chapter: Chapter, start: int, stop: int) -> tuple[CuePlot, ...]:
     near = slice(max(start - _PLOT_FRAMES, 1), stop + _PLOT_FRAMES)
     origin = chapter.viewer.reel.start_frame + chapter.start + near.start
     beats = {name: beat.pulses[near] for name, beat in chapter.beats.items()}
-    return plots_of(chapter.signals[near], origin, **beats)
+    return _plots_of(chapter.signals[near], origin, **beats)
 
 
-def plots_of(signals: np.ndarray, origin: int, **others: np.ndarray) -> tuple[CuePlot, ...]:
+def _plots_of(signals: np.ndarray, origin: int, **others: np.ndarray) -> tuple[CuePlot, ...]:
     series = {"motion": np.sqrt(signals["travel"]), "jump": np.sqrt(signals["spike"]), **others}
     if signals["packet_size"].any():
         series["packet_size"] = np.sqrt(signals["packet_size"])

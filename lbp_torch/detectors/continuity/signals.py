@@ -16,9 +16,10 @@ NEAR_FRAMES = 6
 """Enough to reach past the repeats of a converted frame rate."""
 LOG_CHANGE = np.log(GREY_LEVELS + 0.1)
 _PIECE_FRAMES = 128
-_DECLARED_STEPS = 2.5
+MIN_HOLE_FRAMES = 3.5
+"""A hole in the timestamps that is smaller can hide nothing by itself."""
 _CODING = ("seconds", "new_shot", "key_frame", "packet_size", "new_parameters", "clock_restarts")
-_MEASURES = ("motion", "travel", "spike", "fine_spike", "pulse", "busiest")
+_MEASURES = ("motion", "travel", "spike", "fine_spike", "pulse", "busiest", "step")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +59,8 @@ def measure(viewer: Viewer) -> np.ndarray:
     ``motion`` is what noise does not explain, and ``travel`` grows in proportion to speed.
     ``spike`` and ``fine_spike`` are what the frames around do not explain either, in thumbnails and
     in blocks. ``pulse`` is the log change of the quieter blocks, and ``busiest`` that of the most.
-    ``declared`` is where the timestamps skip or start again, at the frame or beside it.
+    ``step`` is that of the timestamps, over the usual one; ``declared`` is where they have a hole
+    or start again, at the frame or beside it.
     """
     reel = viewer.reel
     layout = [(name, reel.record[name]) for name in _CODING] + [(n, "f4") for n in _MEASURES]
@@ -84,15 +86,16 @@ def measure(viewer: Viewer) -> np.ndarray:
         floor = torch.from_numpy(ordered[:, ordered.shape[1] // 2]).short().clamp(min=64) + 24
         usual = torch.maximum(around(blocks) + 12, floor[:, None, None])
         own["fine_spike"] = _mean((blocks[inner] - usual).clamp_(min=0))
-    signals["declared"] = _declared(signals)
+    signals["step"] = _relative_steps(signals["seconds"])
+    skips = signals["step"] >= MIN_HOLE_FRAMES + 1
+    signals["declared"] = ndimage.binary_dilation(skips | signals["clock_restarts"])
     return signals
 
 
-def _declared(signals: np.ndarray) -> np.ndarray:
-    steps = np.diff(signals["seconds"], prepend=signals["seconds"][0])
+def _relative_steps(seconds: np.ndarray) -> np.ndarray:
+    steps = np.diff(seconds, prepend=seconds[0])
     usual = ndimage.median_filter(steps, 25)
-    skips = (steps > _DECLARED_STEPS * usual) & (usual > 0)
-    return np.asarray(ndimage.binary_dilation(skips | signals["clock_restarts"]))
+    return np.asarray(np.divide(steps, usual, out=np.ones_like(steps), where=usual > 0))
 
 
 def around(maps: Tensor) -> Tensor:

@@ -23,6 +23,7 @@ def sound_cues(sound: np.ndarray) -> list[str]:
     if reach < SAMPLE_RATE:
         return []
     sound = sound[middle - reach : middle + reach].astype(float)
+    sound -= sound.mean()
     tests = {"click": _clicks, "noise_floor": _floor_steps, "hum": _hum_breaks}
     return [name for name, test in tests.items() if test(sound)]
 
@@ -30,7 +31,7 @@ def sound_cues(sound: np.ndarray) -> list[str]:
 def _clicks(sound: np.ndarray) -> bool:
     """Linear prediction fails at a splice, and for a few samples only. A bang rings on."""
     alike = np.array([sound[lag:] @ sound[: len(sound) - lag] for lag in range(_ORDER + 1)])
-    alike[0] *= 1 + 1e-6
+    alike[0] += 1e-6 * alike[0] + 1e-12
     taps = np.r_[1, -linalg.solve_toeplitz(alike[:-1], alike[1:])]
     errors = np.abs(signal.lfilter(taps, 1, sound))[_ORDER:]
     first = len(errors) // 2 - _SLACK
@@ -63,7 +64,10 @@ def _hum_breaks(sound: np.ndarray) -> bool:
     windows = sound[samples] * np.hanning(_HUM_WINDOW)
     for hertz in _HUM_HERTZ:
         tone = np.exp(-2j * np.pi * hertz * samples / SAMPLE_RATE)
-        phases = np.unwrap(np.angle((windows * tone).sum(2)))
+        hum = (windows * tone).sum(2) * 4 / _HUM_WINDOW
+        if np.abs(hum).min() < SILENT_AMPLITUDE:
+            continue
+        phases = np.unwrap(np.angle(hum))
         # The mains are a little off their nominal frequency, by as much on both sides.
         drift = np.mean([np.polyfit(*side, 1)[0] for side in zip(centres, phases, strict=True)])
         phases -= drift * centres

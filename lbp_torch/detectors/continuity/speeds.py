@@ -16,6 +16,7 @@ from lbp_torch.detectors.forest import Cues
 MIN_FRAMES, MAX_FRAMES = 12, 600
 _SPANS = (2, 4, 8, 16)
 _FRAMES_PER_END, _PAIRS_PER_END = 100, 6
+_OTHER_RATE = 0.25
 _DOUBLING = np.log(2)
 
 
@@ -70,6 +71,13 @@ class Speeds:
             ]
         best = sorted(pairs, reverse=True)[: _PAIRS_PER_END * count]
         return [Stretch(start, stop, sign > 0) for _, start, stop, sign in best]
+
+    def is_declared(self, stretch: Stretch) -> bool:
+        """Whether the timestamps say that the frame rate changes there."""
+        steps, (start, stop, _) = np.diff(self._chapter.signals["seconds"]), stretch
+        inside = steps[start : stop - 1].mean()
+        sides = (steps[max(start - MIN_FRAMES, 0) : start], steps[stop - 1 : stop + MIN_FRAMES])
+        return any(abs(inside - side.mean()) > _OTHER_RATE * inside for side in sides if len(side))
 
     def cues(self, stretch: Stretch) -> Cues:
         start, stop, faster = stretch

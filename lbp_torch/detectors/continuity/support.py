@@ -34,8 +34,8 @@ def supported(search: Search, look: SecondLook) -> list[Break]:
     sounds = (
         look.sound([(at - AROUND_SECONDS, at + AROUND_SECONDS) for at in times]) if close else None
     )
-    steps = np.diff(signals["seconds"], prepend=np.nan)
-    uneven = np.abs(steps / max(np.nanmedian(steps), 1e-6) - 1) > 0.2
+    uneven = np.abs(signals["step"] - 1) > 0.2
+    uneven[0] = False
     marks = {"parameters": signals["new_parameters"], "timestamps": uneven}
     for index, own in enumerate(close):
         named = [n for n, flags in marks.items() if flags[own.start] and flags.sum() <= _MAX_LONE]

@@ -128,7 +128,7 @@ def _coverage(history: Counter[str], windows: Counter[str], frame_count: int) ->
         "motion": windows["motion"],
         "unexamined": frame_count - history.total(),
     }
-    return min(judged / frame_count, 1), max(lacking, key=lambda cause: lacking[cause])
+    return min(float(judged) / frame_count, 1), max(lacking, key=lambda cause: lacking[cause])
 
 
 def _note(weak: Finding) -> Note:

@@ -148,15 +148,39 @@ def test_many_jumps_are_one_note_and_two_are_two_findings():
 
 
 def test_a_hole_that_the_timestamps_declare_is_inconclusive(tmp_path):
-    ticks, path = without(np.arange(FRAMES), 200, 100), tmp_path / "a.mkv"
-    rgb = street()[ticks, ..., None].repeat(3, -1)
-    write_clip(
-        path, rgb, Encoding(crf=20, options={"preset": "veryfast"}), Fraction(25), ticks.tolist()
-    )
-    result = analyze(path)
+    ticks = without(np.arange(FRAMES), 200, 100)
+    result = analyze(timed(tmp_path / "a.mkv", street()[ticks], ticks))
     assert (result.verdict, result.findings) == ("inconclusive", [])
     assert [(note.kind, note.missing_seconds) for note in result.notes] == [("gap", 4)]
     assert "4.0 s of the recording is missing" in result.reasons[0]
+
+
+def timed(path, frames, ticks):
+    encoding = Encoding(crf=20, options={"preset": "veryfast"})
+    write_clip(path, frames[..., None].repeat(3, -1), encoding, Fraction(25), ticks.tolist())
+    return path
+
+
+def test_a_small_hole_explains_a_small_jump_and_not_a_large_one(tmp_path):
+    ticks = without(np.arange(300), 200, 3)
+    assert analyze(timed(tmp_path / "a.mkv", street()[ticks], ticks)).verdict == "no_evidence"
+    cut = without(street(), 200, 67)[: len(ticks)]
+    assert events(analyze(timed(tmp_path / "b.mkv", cut, ticks))) == [("cut", 200, 200)]
+
+
+def test_a_frame_rate_that_the_timestamps_declare_is_no_change_of_speed(tmp_path):
+    ticks = np.r_[:150, 150:250:2, 250:FRAMES]
+    assert analyze(timed(tmp_path / "a.mkv", street()[ticks], ticks)).findings == []
+
+
+def test_bars_and_a_mask_hide_no_insert_and_a_lost_signal_is_none(tmp_path):
+    frames, mask = street()[:300].copy(), np.zeros((144, 288), bool)
+    frames[150:210], mask[:20, :150] = cv2.resize(data.astronaut()[..., 1], (208, 144)), True
+    Image.fromarray(mask).save(tmp_path / "mask.png")
+    barred = np.pad(frames, ((0, 0), (0, 0), (40, 40)))
+    assert events(analyze(barred, ignore_mask=tmp_path / "mask.png")) == [("insert", 150, 209)]
+    frames[150:210] = cv2.putText(np.full((144, 208), 30, "u1"), "NO VIDEO", (50, 70), 0, 0.6, 240)
+    assert analyze(frames).findings == []
 
 
 def joined(path, pieces):

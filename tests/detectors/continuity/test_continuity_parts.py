@@ -70,4 +70,4 @@ def test_each_cue_is_heard_at_a_cut_and_none_without_one(sound, cue):
 def test_a_bang_and_silence_are_no_cue():
     since = (TIME - AROUND_SECONDS).clip(min=0)
     bang = HISS * (1 + 60 * np.exp(-since / 0.05) * (since > 0))
-    assert sound_cues(joined(bang, 0)) == sound_cues(joined(0 * HISS, 1)) == []
+    assert sound_cues(joined(bang, 0)) == sound_cues(joined(0 * HISS + 0.1, 1)) == []

@@ -53,8 +53,10 @@ def test_a_faint_copy_is_found_though_an_encoder_has_scrambled_its_noise(faint_c
 
 
 def test_the_frames_are_read_again_once_for_both_detectors(faint_copy, monkeypatch):
-    spans, frames = [], Source.frames
-    monkeypatch.setattr(Source, "frames", lambda s, span: spans.append(span) or frames(s, span))
+    spans, frames = [], Source.chosen_frames
+    monkeypatch.setattr(
+        Source, "chosen_frames", lambda s, span: spans.append(span) or frames(s, span)
+    )
     analyze(faint_copy)
     assert spans and len(set(spans)) == len(spans)
 

@@ -89,6 +89,7 @@ def test_a_box_that_comes_and_goes_is_found(tmp_path):
         write_video(tmp_path / "a.mp4", frames, crf="20", preset="veryfast")
     ).findings
     assert (finding.start_frame, finding.end_frame) == (80, 149) and iou(finding.box, BOX) > 0.8
+    assert finding.explanation.endswith("It is a box of one colour.")
 
 
 def test_a_still_that_is_feathered_and_faded_is_found(tmp_path):

@@ -30,6 +30,9 @@ def finding_of(event: Event, score: float) -> Finding:
     start, end = shot.start_frame + tube.start, shot.start_frame + tube.stop - 1
     cues = dict(_cues(event, start, end))
     fill = FILLS[int(event.fills.argmax())] if event.fills.max() > _SURE_OF_FILL else None
+    looks = (
+        "It is a box of one colour." if "solid_box" in event.cues else fill and _FILL_WORDS[fill]
+    )
     return Finding(
         kind="removal",
         score=score,
@@ -38,7 +41,7 @@ def finding_of(event: Event, score: float) -> Finding:
         start_seconds=shot.seconds(tube.start),
         end_seconds=shot.seconds(tube.stop - 1),
         box=event.box,
-        explanation=" ".join([*cues.values(), *([_FILL_WORDS[fill]] if fill else [])]),
+        explanation=" ".join(filter(None, [*cues.values(), looks])),
         cues=tuple(cues),
         fill=fill,
         evidence=evidence_map(

@@ -96,6 +96,7 @@ class Search:
             if box := solid_box(closeup):
                 strength = max(strength, rate_threshold(self.model.tail, TAIL_SECONDS, "low"))
                 closeup.tube = replace(closeup.tube, path=(box,))
+                cues["solid_box"] = 1
             weighed[request] = Event(
                 shot=shot,
                 strength=strength,

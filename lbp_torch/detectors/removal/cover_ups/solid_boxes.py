@@ -33,11 +33,12 @@ def solid_box(closeup: Closeup) -> Rect | None:
         return None
     if box.bottom == len(flat):
         return None  # a relay smears a row down over lost slices, to the picture's foot
-    new = 0
+    new = list[bool]()
     both = np.stack([pictures[0], quantile(closeup.stack(closeup.outside[::3]), 0.5)])
     for (during, before), edge in sides(both, box):
         is_edge = np.abs(during[:, edge - _RIM] - level) > _EDGE_LEVELS
         near = before[:, edge - 6 : edge + _RIM]
         was_edge = np.abs(near[:, 2:] - near[:, :-2]).max(1) > 2 * _EDGE_LEVELS
-        new += is_edge.mean() > _NEW_EDGE_SHARE and was_edge.mean() < _OLD_EDGE_SHARE
-    return box if new >= _MIN_SIDES else None
+        new.append(is_edge.mean() > _NEW_EDGE_SHARE and was_edge.mean() < _OLD_EDGE_SHARE)
+    # With only two, in a corner, it may be a lost tile of a split screen.
+    return box if sum(new) >= _MIN_SIDES else None
