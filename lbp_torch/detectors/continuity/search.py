@@ -25,6 +25,7 @@ PLAIN_MARGIN = 3.0
 _WORTH_JUDGING = -4.0  # the trees' log-odds
 _MAX_KEPT = 1000  # of each kind, in a reel: the strongest
 _PLOT_FRAMES = 150
+_MAX_TELLING_LAG = 28
 _MOVING_LEVELS, _MIN_CLARITY = 1.0, 0.25
 
 
@@ -107,7 +108,9 @@ def _joins(chapter: Chapter, model: ContinuityModel, threshold: float) -> Iterat
                 length, doubt = (float(model.weigh(n, lengths)[0]) for n in ("length", "doubt"))
                 slips = slips_at(chapter, frame)
                 missing = missing_frames(length, np.exp(doubt), slips.values())
-                found = replace(found, missing=missing, slips=slips)
+                # Once the picture has changed as much as it ever does, any length would fit.
+                bounded = max(own["lag"], own["coarse_lag"]) < np.log(_MAX_TELLING_LAG)
+                found = replace(found, missing=missing if bounded else None, slips=slips)
             yield replace(found, plots=_plots(chapter, frame, frame))
 
 

@@ -24,6 +24,17 @@ SPECS = [
             "clock": "The clock's ticks",
             "packet_size": "Each frame's size in the file",
         },
-        error_rates={"calibrated": ErrorRates(false_alarms="TBD", found="TBD")},
+        error_rates={
+            "calibrated": ErrorRates(
+                false_alarms=(
+                    "0 of 106 (95% interval: up to 4%), but 4 of 26 simulated triggered recorders"
+                ),
+                found=(
+                    "79% of FFmpeg cuts of a second or more over action, and 36% of cuts of 10 "
+                    "frames; nearly all freezes and other cameras; little double speed"
+                ),
+                caveat="That is 25 minutes of untouched footage, on which it was also calibrated.",
+            )
+        },
     )
 ]

@@ -29,6 +29,8 @@ from lbp_torch.detectors.removal.cover_ups.tubes import Tube
 
 MIN_LIKELY, MAX_EVENTS_PER_CHAPTER = -0.7, 6
 _MAX_IGNORED_SHARE = 0.3
+# A short stillness with no step may be a lull in the traffic, of which an hour has hundreds.
+_LULL_SECONDS, _LULL_HANDICAP = 1.5, 1.5
 _MAX_EVENTS = 2000  # of a shot: the likeliest
 
 
@@ -139,9 +141,12 @@ class Search:
             key=lambda own: extent_score(weighed[own.request].strength - strength + 2, own.fitting),
         ).request
         event = replace(weighed[request], strength=strength)
-        if strength <= self.threshold:
-            return [event]
         abrupt = event.outline.abrupt_onset, event.outline.abrupt_offset
+        seconds = event.shot.seconds(event.tube.stop - 1) - event.shot.seconds(event.tube.start)
+        if not any(abrupt) and seconds < _LULL_SECONDS:
+            event = replace(event, strength=strength - _LULL_HANDICAP)
+        if event.strength <= self.threshold:
+            return [event]
         seen = request.onset, request.offset
         whole = extended(event.shot, event.tube, abrupt, seen)
         return [replace(event, tube=tube) for tube in parts(event.shot, whole)]
