@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from lbp_torch.detectors.continuity.jumps import likeness
+from lbp_torch.detectors.comparing import correlation
 from lbp_torch.detectors.continuity.search import PLAIN_MARGIN, WEAK_MARGIN, Break, Search
 from lbp_torch.detectors.continuity.signals import NEAR_FRAMES
 
@@ -48,7 +48,7 @@ def freezes(search: Search, joins: list[Break]) -> Iterator[Break]:
         )
         if np.quantile(np.abs(final - middle), 0.998) > _HELD_DRIFT + stops_dead:
             continue
-        in_place = likeness(np.abs(first - early), np.abs(late - final)) > _SAME_MOVERS
+        in_place = correlation(np.abs(first - early), np.abs(late - final)) > _SAME_MOVERS
         resumes = in_place * min(after, 2 * motion[stop : stop + 3].max()) + 1e-3
         margin = 2 * float(np.log(min(stops_dead, resumes) / _PLAIN_MOTION))
         jump = ends.get(stop)

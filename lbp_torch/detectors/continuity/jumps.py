@@ -4,10 +4,9 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-import torch
 from scipy import ndimage
 
-from lbp_torch import ops
+from lbp_torch.detectors.comparing import after_motion, correlation
 from lbp_torch.detectors.continuity.chapters import Chapter
 from lbp_torch.detectors.continuity.signals import NEAR_FRAMES
 from lbp_torch.detectors.examined import GREY_LEVELS
@@ -54,11 +53,6 @@ def structure(pictures: np.ndarray) -> np.ndarray:
     return np.asarray(logs - ndimage.uniform_filter(logs, 5, axes=(-2, -1)))
 
 
-def likeness(first: np.ndarray, second: np.ndarray) -> float:
-    first, second = (values.ravel() - values.mean() for values in (first, second))
-    return float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-6))
-
-
 def _movers(steps: np.ndarray) -> Cues:
     """At a cut everything that moves jumps. When a screen switches, the rest carries on."""
     own = steps[NEAR_FRAMES]
@@ -102,7 +96,7 @@ def _things(pictures: np.ndarray) -> Cues:
     cues["gain_roughness"] = np.abs(gains - ndimage.median_filter(gains, 3))[jumps].mean() / np.abs(
         gains[jumps]
     ).mean().clip(1e-3)
-    cues["same_shapes"] = likeness(*structure(np.stack([before, after]))[:, jumps])
+    cues["same_shapes"] = correlation(*structure(np.stack([before, after]))[:, jumps])
     return cues
 
 
@@ -113,8 +107,8 @@ def _light(before: np.ndarray, after: np.ndarray) -> Cues:
         "light_step": np.log(abs(np.median(step)) + 0.5),
         "one_way": abs(step.sum()) / (np.abs(step).sum() + 1),
         "tones": np.log(np.abs(np.subtract(*quantiles)).mean() + 0.1),
-        "likeness": likeness(before, after),
-        "edge_likeness": likeness(*edges),
+        "likeness": correlation(before, after),
+        "edge_likeness": correlation(*edges),
         "contrast": np.log(min(before.std(), after.std()) + 1),
     }
 
@@ -146,14 +140,8 @@ def _apart(view: Callable[[np.ndarray], np.ndarray], steps: np.ndarray) -> np.nd
 
 def _unexplained(thumbnails: np.ndarray) -> Cues:
     """The jump once motion is allowed for: after a knock or a lost frame, all is still there."""
-    frames = thumbnails[_REACH - 4 : _REACH + 4]
-    vectors = ops.block_motion(torch.from_numpy(frames), block_size=4, radius=_SEARCH_CELLS).numpy()
-    rows, columns = (np.arange(4 * blocks) for blocks in vectors.shape[1:3])
-    dx, dy = np.moveaxis(vectors.repeat(4, 1).repeat(4, 2), 3, 0)
-    y = (rows[:, None] - dy).clip(0, frames.shape[1] - 1)
-    x = (columns - dx).clip(0, frames.shape[2] - 1)
-    moved = frames[np.arange(len(vectors))[:, None, None], y, x].astype(np.int16)
-    left = (np.abs(frames[1:, : len(rows), : len(columns)] - moved) - _NOISE_LEVELS).clip(min=0)
+    apart, vectors = after_motion(thumbnails[_REACH - 4 : _REACH + 4], 4, _SEARCH_CELLS)
+    left = (apart - _NOISE_LEVELS).clip(min=0)
     residuals = np.log(left.mean((1, 2)) + 0.002)
     speeds = np.log(np.abs(vectors).mean((1, 2, 3)) + 0.01)
     return {

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from lbp_torch.detectors.continuity.jumps import likeness, structure
+from lbp_torch.detectors.comparing import correlation
+from lbp_torch.detectors.continuity.jumps import structure
 from lbp_torch.detectors.continuity.search import PLAIN_MARGIN, Break, Search
 
 MIN_INSERT_FRAMES = 8
@@ -32,8 +33,8 @@ def _compare(search: Search, first: int, second: int) -> _Likeness:
         return _Likeness(0, 0, blank=True)
     levels, shapes = pair[:, shown], structure(pair)[:, shown]
     plain = np.abs(levels - np.median(levels, 1, keepdims=True)) <= _BLANK_LEVELS
-    edges = max(likeness(*shapes), likeness(*np.abs(shapes)))
-    return _Likeness(edges, likeness(*levels), plain.mean(1).max() > _BLANK_SHARE)
+    edges = max(correlation(*shapes), correlation(*np.abs(shapes)))
+    return _Likeness(edges, correlation(*levels), plain.mean(1).max() > _BLANK_SHARE)
 
 
 def view_changes(search: Search) -> Iterator[int]:

@@ -84,8 +84,8 @@ SPECS = [
             "calibrated": ErrorRates(
                 false_alarms="0 of 95 clips (95% interval: up to 4%), and 0 of 11 recordings",
                 found=(
-                    "85% of hard-edged FFmpeg cover-ups (92% with clone); 54% of a harder set; few "
-                    "faded ones; 5 of 55 by learned tools such as ProPainter"
+                    "83% of hard-edged FFmpeg cover-ups (91% with clone) and 62% of faded ones; "
+                    "55% and 26% of a harder set; 5 of 55 by learned tools such as ProPainter"
                 ),
                 caveat="That is 25 minutes of untouched footage, on which it was also calibrated.",
             ),

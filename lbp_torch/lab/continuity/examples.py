@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from lbp_torch.core.results import MIN_VIDEO_FRAMES
 from lbp_torch.detectors.continuity.chapters import Chapter, chapters
@@ -18,9 +17,9 @@ from lbp_torch.detectors.continuity.speeds import Speeds
 from lbp_torch.detectors.forest import Cues
 from lbp_torch.lab.continuity.corpus import Recording
 from lbp_torch.lab.continuity.edits import Truth
-from lbp_torch.media.frames import Frame, batches
+from lbp_torch.lab.surveying import evidence_of
+from lbp_torch.media.frames import Frame
 from lbp_torch.media.pyav_reader import PyAVReader
-from lbp_torch.pipeline.shots import ShotSplitter
 
 _NEAR_FRAMES, _END_FRAMES = 8, 4
 _BRIEF_JOINS, _BRIEF_SPEEDS = 3, 2
@@ -39,10 +38,9 @@ class Example:
 
 
 def reels_of(frames: Iterable[Frame]) -> list[Reel]:
-    survey, splitter, reels = StripSurvey(), ShotSplitter(), Reels()
-    for batch in batches(frames, device=torch.device("cpu")):
-        for strip in (own for part in splitter.split(batch) for own in survey.update(part)):
-            reels.add(strip)
+    reels = Reels()
+    for strip in evidence_of(frames, StripSurvey().update):
+        reels.add(strip)
     return reels.reels
 
 

@@ -6,7 +6,6 @@ from io import BytesIO
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from lbp_torch.detectors.forest import Cues
 from lbp_torch.detectors.removal.cover_ups.anomalies import Anomalies
@@ -23,10 +22,9 @@ from lbp_torch.detectors.removal.cover_ups.tubes import Tube
 from lbp_torch.lab.cover_ups.corpus import Recording
 from lbp_torch.lab.cover_ups.edits import Truth
 from lbp_torch.lab.cover_ups.labels import Label, label_of
-from lbp_torch.media.frames import batches
+from lbp_torch.lab.surveying import evidence_of
 from lbp_torch.media.pyav_reader import PyAVReader
 from lbp_torch.pipeline.options import make_settings
-from lbp_torch.pipeline.shots import ShotSplitter
 from lbp_torch.pipeline.sources import index_file
 
 
@@ -46,10 +44,9 @@ class Example:
 
 
 def chapters_of(path: Path) -> Iterator[tuple[Shot, Anomalies, range]]:
-    survey, splitter, history = TraceSurvey(), ShotSplitter(), History()
-    for batch in batches(PyAVReader(path).frames(), device=torch.device("cpu")):
-        for traces in (own for part in splitter.split(batch) for own in survey.update(part)):
-            history.add(traces)
+    history = History()
+    for traces in evidence_of(PyAVReader(path).frames(), TraceSurvey().update):
+        history.add(traces)
     for shot in history.finish():
         for seen, own in chapters(shot, np.zeros(shot.grid, bool)):
             yield shot, seen, own

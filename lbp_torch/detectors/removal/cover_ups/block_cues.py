@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lbp_torch.detectors.comparing import correlation
 from lbp_torch.detectors.examined import GREY_LEVELS
 from lbp_torch.detectors.forest import Cues
 from lbp_torch.detectors.removal.cover_ups.anomalies import (
@@ -59,11 +60,6 @@ def by_strength(ends: list[Cues], key: str) -> Cues:
 
 def mean(values: np.ndarray) -> float:
     return float(values.sum(dtype=float) / values.size) if values.size else np.nan
-
-
-def correlation(first: np.ndarray, second: np.ndarray) -> float:
-    first, second = (values.ravel() - mean(values) for values in (first, second))
-    return float(first @ second / (np.sqrt(float(first @ first) * float(second @ second)) + 1e-6))
 
 
 def _end(seen: Anomalies, frame: int, rect: Rect, inwards: int) -> Cues:

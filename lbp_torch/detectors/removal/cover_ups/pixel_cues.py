@@ -1,12 +1,11 @@
 """What a candidate's pixels say: its ends, its seam, and what fills it."""
 
 import numpy as np
-import torch
 
-from lbp_torch import ops
+from lbp_torch.detectors.comparing import after_motion, correlation
 from lbp_torch.detectors.forest import Cues
 from lbp_torch.detectors.removal.cover_ups.anomalies import quantile
-from lbp_torch.detectors.removal.cover_ups.block_cues import by_strength, correlation, mean
+from lbp_torch.detectors.removal.cover_ups.block_cues import by_strength, mean
 from lbp_torch.detectors.removal.cover_ups.closeup import Closeup, End, detail, smoothed
 from lbp_torch.detectors.removal.cover_ups.seams import clipped_motion, seam_strengths, sides
 from lbp_torch.detectors.removal.cover_ups.tubes import Rect
@@ -92,17 +91,8 @@ def _unexplained(closeup: Closeup, end: End, rect: Rect) -> Cues:
     for frame in (end.frame, *end.beside[:: max(len(end.beside) // 2, 1)][:2]):
         pair = area.of(closeup.stack([frame - 1, frame])).astype(np.uint8)
         # What vanishes has no match ahead, and what appears has none behind.
-        both = torch.from_numpy(np.stack([*pair, pair[0]]))
-        vectors = ops.block_motion(both, block_size=8, radius=_SEARCH_PIXELS).numpy()
-        rows, columns = (np.arange(8 * blocks) for blocks in vectors.shape[1:3])
-        dx, dy = np.moveaxis(vectors.repeat(8, 1).repeat(8, 2), 3, 0)
-        y, x = (
-            (rows[:, None] - dy).clip(0, len(pair[0]) - 1),
-            (columns - dx).clip(0, pair.shape[2] - 1),
-        )
-        moved = pair[np.arange(2)[:, None, None], y, x].astype(np.int16)
-        apart = np.abs(moved - pair[::-1, : len(rows), : len(columns)])
-        residuals.append(apart.reshape(2, -1, 8, len(columns) // 8, 8).mean((2, 4)).max(0))
+        apart, _ = after_motion(np.stack([*pair, pair[0]]), 8, _SEARCH_PIXELS)
+        residuals.append(apart.reshape(2, -1, 8, apart.shape[2] // 8, 8).mean((2, 4)).max(0))
     own, usual = residuals[0], np.max([0 * residuals[0], *residuals[1:]], 0)
     ratio = np.log((own + 1) / (usual + 1))
     return {
