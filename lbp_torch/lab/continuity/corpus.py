@@ -1,21 +1,20 @@
 """Training recordings: real footage with its time edited, as twins, and with innocent habits."""
 
-import json
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import av
 import numpy as np
 from av.video.frame import PictureType
 
-from lbp_torch.core.codec import from_json
 from lbp_torch.lab.cameras import another_camera, export_encoding, foreign_footage
 from lbp_torch.lab.continuity.edits import EVENT_OF, Edit, Truth, edited, has_action, plan, truths
 from lbp_torch.lab.continuity.habits import HABITS
 from lbp_torch.lab.dataset import Clip
 from lbp_torch.lab.footage import FileFootage, Footage, HeldFootage, pack
 from lbp_torch.lab.innocents import INNOCENTS
+from lbp_torch.lab.variants import written_once
 from lbp_torch.lab.video import write_pictures
 from lbp_torch.lab.workers import generator_for
 
@@ -52,7 +51,8 @@ def write_variant(
     """From a source, a foreign clip, a number and whether the camera moves, write files, once."""
     clip, foreign, number, moving = job
     index = work / f"{clip.name}.{seed}.{number}.json"
-    if not index.exists():
+
+    def write() -> Iterator[Recording]:
         rng = generator_for(seed, clip.name, "continuity", number)
         source, other = FileFootage(clip.path), foreign_footage(foreign.path)
         shrink = (np.prod(source.size) / _MAX_PIXELS) ** 0.5
@@ -78,7 +78,6 @@ def write_variant(
         versions += [(footage, conditions, True)] * 2
         if habit in ("stutter", "dropped-frames", "rate-change", "infrared", "flash"):
             versions[-1] = habitual, [*conditions, habit], True
-        made = []
         for copy, (own, simulated, forged) in enumerate(versions):
             edits, within = draw_edits(own, rng) if forged else [], range(own.count)
             truth = truths(own, edits, within, moving_camera=moving)
@@ -87,7 +86,7 @@ def write_variant(
             pictures = _with_key_frames(map(pack, edited(own, other, edits, within)), keys)
             write_pictures(path, pictures, export_encoding(rng), own.rate)
             frames = own.count + sum(len(e.instead) - (e.stop - e.start) for e in edits)
-            recording = Recording(
+            yield Recording(
                 file=path.name,
                 scene=clip.scene,
                 seconds=frames / float(own.rate),
@@ -95,10 +94,8 @@ def write_variant(
                 conditions=simulated,
                 moving_camera=moving,
             )
-            made.append(asdict(recording))
-        index.with_suffix(".partial").write_text(json.dumps(made))
-        index.with_suffix(".partial").replace(index)
-    return index, [from_json(Recording, one) for one in json.loads(index.read_bytes())]
+
+    return written_once(index, Recording, write)
 
 
 def _with_key_frames(pictures: Iterable[av.VideoFrame], keys: set[int]) -> Iterator[av.VideoFrame]:

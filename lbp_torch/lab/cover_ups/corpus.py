@@ -1,14 +1,12 @@
 """Training recordings: real footage as other cameras might give it, edited and as twins."""
 
-import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from lbp_torch.core.boxes import touches
-from lbp_torch.core.codec import from_json
 from lbp_torch.lab.cameras import another_camera, export_encoding, foreign_footage
 from lbp_torch.lab.choices import COVER_STYLES
 from lbp_torch.lab.cover_ups.covers import INPAINTERS, edited
@@ -16,6 +14,7 @@ from lbp_torch.lab.cover_ups.edits import Edit, Truth, plan, with_clock
 from lbp_torch.lab.cover_ups.placing import Placement
 from lbp_torch.lab.dataset import Clip
 from lbp_torch.lab.footage import FileFootage, Footage, pack
+from lbp_torch.lab.variants import written_once
 from lbp_torch.lab.video import write_pictures
 from lbp_torch.lab.workers import generator_for
 
@@ -53,14 +52,15 @@ def write_variant(
     """From a source, a foreign clip and a number, write a twin and so many forgeries, once."""
     clip, foreign, number, forgeries = job
     index = work / f"{clip.name}.{seed}.{number}.json"
-    if not index.exists():
+
+    def write() -> Iterator[Recording]:
         rng = generator_for(seed, clip.name, "recording", number)
         other, scratch = foreign_footage(foreign.path), index.with_suffix(".mkv")
         footage, conditions = another_camera(
             FileFootage(clip.path), other, scratch, rng, frames=_HELD_FRAMES
         )
         frames = min(footage.count, _WRITTEN_FRAMES)
-        start, made = int(rng.integers(footage.count - frames + 1)), []
+        start = int(rng.integers(footage.count - frames + 1))
         encoding = export_encoding(rng)
         for copy in range(forgeries + 1):
             edits = _edits(footage, range(start, start + frames), rng) if copy else []
@@ -72,17 +72,15 @@ def write_variant(
             write_pictures(
                 path, map(pack, edited(pictures, patches, start)), encoding, footage.rate
             )
-            recording = Recording(
+            yield Recording(
                 file=path.name,
                 scene=clip.scene,
                 seconds=frames / float(footage.rate),
                 edits=[edit.truth(footage, start) for edit in edits],
                 conditions=conditions,
             )
-            made.append(asdict(recording))
-        index.with_suffix(".partial").write_text(json.dumps(made))
-        index.with_suffix(".partial").replace(index)
-    return index, [from_json(Recording, one) for one in json.loads(index.read_bytes())]
+
+    return written_once(index, Recording, write)
 
 
 def _edits(footage: Footage, within: range, rng: np.random.Generator) -> Sequence[Edit]:
