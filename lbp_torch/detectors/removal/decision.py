@@ -95,8 +95,8 @@ def _joined(found: list[Found], cover_up: Found, moves: bool) -> list[Found]:
         return [*found, cover_up]
     others, fill = [own for own in found if not any(own is one for one in same)], same[0][0]
     extent = cover_up
-    # Without a step to go by, a cover-up's outline is loose.
-    loose = moves or {"onset", "offset"}.isdisjoint(finding.cues or ())
+    # Without a step at each end to go by, a cover-up's outline is loose.
+    loose = moves or not {"onset", "offset"} <= set(finding.cues or ())
     if loose or iou(fill.box, finding.box) < 0.6 or _frames(fill) > 1.5 * _frames(finding):
         extent, others = same[0], others + same[1:]
     both = replace(
