@@ -61,6 +61,27 @@ def find_period(pulses: np.ndarray) -> Period | None:
     )
 
 
+def fold_period(pulses: np.ndarray) -> Period:
+    """Fold the series at each whole period (Leahy et al. 1983).
+
+    That finds a fainter beat than a comb does, but only one that keeps its phase.
+    """
+    clipped = (pulses / (1.5 * np.median(np.abs(pulses)) + 1e-3)).clip(-2, 8)
+    clipped -= clipped.mean()
+    spread = np.maximum(clipped, 0.7 * np.maximum(np.roll(clipped, 1), np.roll(clipped, -1)))
+    scores, best = (spread - spread.mean()) / (spread.std() + 1e-9), Period(1, 0)
+    for period in range(math.ceil(MIN_PERIOD), min(_MAX_PERIOD, len(scores) // _MIN_BEATS) + 1):
+        folded = scores[: len(scores) // period * period].reshape(-1, period)
+        sums = folded.sum(0) / math.sqrt(len(folded))
+        # Without the strongest fifth, so that a few chance pulses cannot make a beat.
+        beats = np.sort(folded[:, sums.argmax()])[: -max(1, len(folded) // 5)]
+        rival = np.roll(sums, -sums.argmax())[3:-2].max()
+        significance = float(beats.sum() / math.sqrt(len(beats)) - max(rival - 2, 0))
+        if significance > best.significance:
+            best = Period(period, significance)
+    return best
+
+
 @dataclass(frozen=True, kw_only=True)
 class Beat:
     period: float

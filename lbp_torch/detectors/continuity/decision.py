@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import groupby
 
 import numpy as np
 import torch
@@ -25,7 +24,6 @@ from lbp_torch.media.gaps import find_gaps
 _MAX_LONE = 3  # holes
 _MIN_HOLE_SECONDS = 0.5  # or MIN_HOLE_FRAMES
 _MIN_COVERAGE = 0.15
-_SURE_RHYTHM = 1.5
 _HABITS = {"cut": "jumps", "freeze": "stalls", "speed": "changes its pace"}
 
 
@@ -155,9 +153,8 @@ def _habit_notes(reel: Reel, habits: list[Break]) -> Iterator[Note]:
 
 
 def _rhythm_notes(reel: Reel, search: Search) -> Iterator[Note]:
-    sure = [(frames, round(period)) for frames, period, z in search.rhythms if z > _SURE_RHYTHM]
-    for interval, group in groupby(sorted(sure, key=lambda own: own[1]), key=lambda own: own[1]):
-        spans = [frames for frames, _ in group]
+    for interval in sorted({own for _, own in search.rhythms}):
+        spans = [frames for frames, own in search.rhythms if own == interval]
         text = (
             f"The picture pulses every {interval} frames, as it does if it was encoded before with "
             "key frames that far apart. Exports, relays and edits all encode again."

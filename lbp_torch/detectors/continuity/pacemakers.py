@@ -3,12 +3,12 @@
 import numpy as np
 from scipy import ndimage
 
-from lbp_torch.detectors.continuity.beats import Beat, Period, find_period
+from lbp_torch.detectors.continuity.beats import Beat, Period, find_period, fold_period
 from lbp_torch.detectors.continuity.signals import Viewer
 from lbp_torch.detectors.examined import GREY_LEVELS
 
 _USUAL_FRAMES = 15
-_MIN_SIGNIFICANCE = 0.8
+_MIN_SIGNIFICANCE, _SURE_RHYTHM, _SURE_FOLD = 0.8, 1.5, 4.2
 # As bytes of GREY_LEVELS: a tick's least change, and how far it is over the block's beside it.
 _TICK_LEVEL, _TICK_RISE = int(np.searchsorted(GREY_LEVELS, 2.5)), 24
 _BLOCKS_TRIED, _MIN_TICKS, _MIN_REGULARITY = 24, 4, 0.55
@@ -20,7 +20,7 @@ def find_rhythm(signals: np.ndarray) -> tuple[Beat, Period] | None:
     pulses, keys = (signals["pulse"] - usual).clip(min=0), signals["key_frame"]
     interval = key_frame_interval(keys)
     if interval is None or interval > 1:
-        pulses[ndimage.binary_dilation(keys, [0, 0, 1, 1, 1])] = 0
+        pulses[_redrawn(keys)] = 0
     pulses = pulses.clip(max=max(np.quantile(pulses, 0.99), 1e-3))
     period = find_period(pulses)
     if period is None or period.significance < _MIN_SIGNIFICANCE:
@@ -28,6 +28,24 @@ def find_rhythm(signals: np.ndarray) -> tuple[Beat, Period] | None:
     if interval and interval > 1 and abs((period.frames + 1) % interval - 1) < 0.5:
         return None  # it may be this encoder's own
     return Beat.of(pulses, period.frames), period
+
+
+def earlier_interval(signals: np.ndarray, rhythm: Period | None) -> int | None:
+    """The earlier encoder's key-frame interval, where it is sure enough to be told."""
+    if rhythm and rhythm.significance > _SURE_RHYTHM:
+        return round(rhythm.frames)
+    keys, level = signals["key_frame"], signals["level"]
+    pulses, own = level - ndimage.median_filter(level, _USUAL_FRAMES), key_frame_interval(keys)
+    if own != 1:
+        pulses[_redrawn(keys)] = 0
+    frames, significance = fold_period(pulses)
+    is_own = own and own > 1 and 0 in (frames % own, own % frames)
+    return round(frames) if significance > _SURE_FOLD and not is_own else None
+
+
+def _redrawn(keys: np.ndarray) -> np.ndarray:
+    """A key frame of the file's own, and the two after it."""
+    return np.asarray(ndimage.binary_dilation(keys, [0, 0, 1, 1, 1]))
 
 
 def key_frame_interval(keys: np.ndarray) -> int | None:

@@ -13,6 +13,7 @@ from lbp_torch.detectors.continuity.chapters import Chapter, chapters
 from lbp_torch.detectors.continuity.joins import EDGE_FRAMES, candidates, join_cues
 from lbp_torch.detectors.continuity.missing import Slip, missing_frames, slips_at, track_cues
 from lbp_torch.detectors.continuity.model import ContinuityModel
+from lbp_torch.detectors.continuity.pacemakers import earlier_interval
 from lbp_torch.detectors.continuity.portrait import portrait
 from lbp_torch.detectors.continuity.signals import Viewer
 from lbp_torch.detectors.continuity.speeds import Speeds
@@ -51,8 +52,8 @@ class Search:
     signals: np.ndarray
     joins: list[Break] = field(default_factory=list)
     speeds: list[Break] = field(default_factory=list)
-    rhythms: list[tuple[range, float, float]] = field(default_factory=list)
-    """Frames, their earlier key-frame interval, and its significance."""
+    rhythms: list[tuple[range, int]] = field(default_factory=list)
+    """Frames, and their earlier key-frame interval."""
     judged: int = 0
     """The frames at which a cut could show."""
 
@@ -72,9 +73,9 @@ class Search:
             for beat in chapter.beats.values():
                 shows |= beat.clarity > _MIN_CLARITY
             self.judged += int(shows[chapter.own].sum())
-            if chapter.rhythm:
+            if interval := earlier_interval(chapter.signals, chapter.rhythm):
                 frames = range(chapter.start + chapter.own.start, chapter.start + chapter.own.stop)
-                self.rhythms.append((frames, *chapter.rhythm))
+                self.rhythms.append((frames, interval))
         return self
 
     def picture(self, frame: int) -> np.ndarray:

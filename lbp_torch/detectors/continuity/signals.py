@@ -19,7 +19,7 @@ _PIECE_FRAMES = 128
 MIN_HOLE_FRAMES = 3.5
 """A hole in the timestamps that is smaller can hide nothing by itself."""
 _CODING = ("seconds", "new_shot", "key_frame", "packet_size", "new_parameters", "clock_restarts")
-_MEASURES = ("motion", "travel", "spike", "fine_spike", "pulse", "busiest", "step")
+_MEASURES = ("motion", "travel", "spike", "fine_spike", "pulse", "level", "busiest", "step")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +58,8 @@ def measure(viewer: Viewer) -> np.ndarray:
 
     ``motion`` is what noise does not explain, and ``travel`` grows in proportion to speed.
     ``spike`` and ``fine_spike`` are what the frames around do not explain either, in thumbnails and
-    in blocks. ``pulse`` is the log change of the quieter blocks, and ``busiest`` that of the most.
+    in blocks. ``pulse`` is the log change of the quieter blocks, ``level`` that of all, and
+    ``busiest`` the most change in one.
     ``step`` is that of the timestamps, over the usual one; ``declared`` is where they have a hole
     or start again, at the frame or beside it.
     """
@@ -82,6 +83,7 @@ def measure(viewer: Viewer) -> np.ndarray:
         ordered = np.sort(changes[1:][inner][:, viewer.blocks], 1, "stable")
         quiet = ordered[:, 3 * ordered.shape[1] // 10 : 8 * ordered.shape[1] // 10 + 1]
         own["pulse"], own["busiest"] = LOG_CHANGE[quiet].mean(1), GREY_LEVELS[ordered[:, -1]]
+        own["level"] = LOG_CHANGE[ordered].mean(1)
         # A key frame raises every block, by up to about this much over the median.
         floor = torch.from_numpy(ordered[:, ordered.shape[1] // 2]).short().clamp(min=64) + 24
         usual = torch.maximum(around(blocks) + 12, floor[:, None, None])
