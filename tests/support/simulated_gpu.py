@@ -7,7 +7,6 @@ device, and rounds as differently from the CPU as a GPU may.
 import threading
 from collections import Counter
 from contextlib import contextmanager, nullcontext
-from importlib import import_module
 from types import SimpleNamespace
 
 import av
@@ -16,7 +15,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
-from lbp_torch.detectors.splice.faces import face_network
+from lbp_torch.detectors.splice.mtcnn import networks
 from lbp_torch.media import nvdec_reader
 from lbp_torch.ops import kernels
 from lbp_torch.runtime import gpu_check
@@ -190,7 +189,6 @@ class SimulatedNvdec:
 def simulated_gpu(monkeypatch, seed=0):
     gpu, run, from_dlpack = SimulatedGpu(seed), threading.Thread.run, nvdec_reader.from_dlpack
     gpu.nvdec = SimulatedNvdec()
-    import_module("torchvision")  # which looks at torch.cuda as it loads
 
     def run_in_simulation(thread):
         with gpu:
@@ -222,4 +220,4 @@ def simulated_gpu(monkeypatch, seed=0):
                 yield gpu
         finally:
             gpu_check.fault_of.cache_clear()
-            face_network.cache_clear()
+            networks.cache_clear()

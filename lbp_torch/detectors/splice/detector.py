@@ -10,8 +10,9 @@ from lbp_torch.core.settings import Settings
 from lbp_torch.core.spans import Span
 from lbp_torch.detectors.model_paths import model_folder
 from lbp_torch.detectors.protocol import Report, Scope, SecondLook
-from lbp_torch.detectors.splice.faces import face_network, shrink
+from lbp_torch.detectors.splice.faces import shrink
 from lbp_torch.detectors.splice.model import load_splice_model
+from lbp_torch.detectors.splice.mtcnn import networks
 from lbp_torch.detectors.splice.survey import FaceSurvey
 from lbp_torch.detectors.splice.tracks import FaceTracks, OddFaces
 
@@ -21,7 +22,7 @@ class FaceFeature:
         self.model = load_splice_model(model_folder(settings.model, "splice"), device)
         self._fusion, self._sensitivity = settings.method, settings.sensitivity
         self._device = device
-        face_network(device)  # now, when a long silence is not taken for a stall
+        networks(device)  # now, when a long silence is not taken for a stall
 
     def survey(self, scope: Scope) -> FaceSurvey:
         return FaceSurvey(self.model, self._fusion, self._device, scope)

@@ -1,0 +1,119 @@
+"""MTCNN (Zhang et al. 2016): one network proposes faces at every scale, and two refine them."""
+
+from functools import cache
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+from torch.nn import functional
+
+MIN_FACE = 20
+_WEIGHTS = Path(__file__).parent / "trained" / "mtcnn.safetensors"
+# Each layer's width, its kernel, and the window of its pooling if it has one.
+_LAYERS = {
+    12: ((10, 3, 2), (16, 3, 0), (32, 3, 0)),
+    24: ((28, 3, 3), (48, 3, 3), (64, 2, 0), (128, 3, 0)),
+    48: ((32, 3, 3), (64, 3, 3), (64, 3, 2), (128, 2, 0), (256, 3, 0)),
+}
+_MIN_CHANCES = {12: 0.7, 24: 0.8, 48: 0.8}
+_PYRAMID_STEP = 0.709
+_MAX_PROPOSALS = 2000  # at each scale
+
+
+@cache
+def networks(device: torch.device) -> nn.ModuleDict:
+    """By the side of the window that each sees. Each gives a logit, and four corrections."""
+    stages = nn.ModuleDict()
+    for side, layers in _LAYERS.items():
+        stage, inputs = nn.Sequential(), 3
+        for width, kernel, pooling in layers:
+            stage.append(nn.Conv2d(inputs, width, kernel, device="meta"))
+            stage.append(nn.PReLU(inputs := width, device="meta"))
+            stage.append(nn.MaxPool2d(pooling, 2, ceil_mode=True) if pooling else nn.Identity())
+        stages[str(side)] = stage.append(nn.Conv2d(inputs, 5, 1, device="meta"))
+    stages.load_state_dict(load_file(_WEIGHTS), assign=True)
+    # A CPU pools far faster with the channels last.
+    stages.float().to(device, memory_format=torch.channels_last)
+    return stages.requires_grad_(False)
+
+
+def detect(picture: Tensor, device: torch.device) -> tuple[Tensor, Tensor]:
+    """Take ``(3, H, W)`` uint8. Return ``(N, 4)`` left, top, right, bottom, and their chances.
+
+    Only the networks run on the device: the bookkeeping would wait for it at every step.
+    """
+    corners = _propose(picture, device)
+    logits = corners[:, 0]
+    sums = functional.pad(picture.long().cumsum(1).cumsum(2), (1, 0, 1, 0)).permute(1, 2, 0)
+    for side in (24, 48):
+        if not len(corners):
+            return corners, logits[:0]
+        centres, half = (corners[:, 2:] + corners[:, :2]) / 2, _sizes(corners).amax(1)[:, None] / 2
+        corners = torch.cat([centres - half, centres + half], 1)
+        answers = _ask(side, _windows(sums, corners, side), device).flatten(1)
+        likely = answers[:, 0].sigmoid() > _MIN_CHANCES[side]
+        corners, logits = corners[likely], answers[likely, 0]
+        better = corners + answers[likely, 1:] * _sizes(corners).repeat(1, 2)
+        kept = _distinct(better if side == 48 else corners, logits, 0.7, nested=side == 48)
+        corners, logits = better[kept], logits[kept]
+    return corners, logits.sigmoid()
+
+
+def _propose(picture: Tensor, device: torch.device) -> Tensor:
+    scale, found = 12 / MIN_FACE, [torch.zeros(0, 9)]
+    while min(picture.shape[1:]) * scale >= 12:
+        size = [int(side * scale) + 1 for side in picture.shape[1:]]
+        small = functional.interpolate(picture[None], size, mode="bilinear", antialias=True)
+        answers = _ask(12, small, device)[0]
+        y, x = (answers[0].sigmoid() > _MIN_CHANCES[12]).nonzero().T
+        starts = 2 * torch.stack([x, y], 1)
+        own = torch.cat([starts / scale, (starts + 12) / scale, answers[:, y, x].T], 1)
+        own = own[own[:, 4].argsort(descending=True, stable=True)[:_MAX_PROPOSALS]]
+        found.append(own[_distinct(own[:, :4], own[:, 4], 0.5)])
+        scale *= _PYRAMID_STEP
+    corners, logits, corrections = torch.cat(found).split([4, 1, 4], 1)
+    better = corners + corrections * _sizes(corners).repeat(1, 2)
+    return better[_distinct(corners, logits[:, 0], 0.7)]
+
+
+def _ask(side: int, pictures: Tensor, device: torch.device) -> Tensor:
+    centred = (pictures.to(device).contiguous(memory_format=torch.channels_last) - 127.5) / 128
+    answers: Tensor = networks(device)[str(side)](centred)
+    return answers.cpu()
+
+
+def _windows(sums: Tensor, corners: Tensor, side: int) -> Tensor:
+    """Average each box down to a square, from the picture's integral image."""
+    edges = []
+    for axis, limit in ((1, len(sums) - 1), (0, sums.shape[1] - 1)):
+        first, last = (corners[:, end, None].clamp(0, limit) for end in (axis, axis + 2))
+        places = first + (last - first) * torch.linspace(0, 1, side + 1)
+        starts = places[:, :-1].round().long().clamp(max=limit - 1)
+        edges.append((starts, places[:, 1:].round().long().maximum(starts + 1)))
+    (top, bottom), (left, right) = (
+        [own[:, :, None] for own in edges[0]],
+        [own[:, None] for own in edges[1]],
+    )
+    totals = sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
+    return (totals / ((bottom - top) * (right - left))[..., None]).permute(0, 3, 1, 2)
+
+
+def _sizes(corners: Tensor) -> Tensor:
+    return corners[:, 2:] - corners[:, :2]
+
+
+def _distinct(corners: Tensor, logits: Tensor, overlap: float, *, nested: bool = False) -> Tensor:
+    """Non-maximum suppression. ``nested`` measures an overlap against the smaller box."""
+    order = logits.argsort(descending=True, stable=True)
+    boxes, kept = corners[order].numpy(), list[int]()
+    areas = (boxes[:, 2:] - boxes[:, :2]).prod(1)
+    free = areas > 0
+    while free.any():
+        kept.append(best := int(free.argmax()))
+        sides = boxes[:, 2:].clip(max=boxes[best, 2:]) - boxes[:, :2].clip(min=boxes[best, :2])
+        shared = sides.clip(min=0).prod(1)
+        free &= shared <= overlap * (
+            areas.clip(max=areas[best]) if nested else areas + areas[best] - shared
+        )
+    return order[kept]
