@@ -122,7 +122,9 @@ def _train_on_footage(name: str, options: argparse.Namespace, out: OutputFolder)
         save = fills.save
         advice = f"{len(fills.test_scenes)} scenes were left unseen: use them with forge --unseen"
     elif name == "continuity":
-        continuity, written = train_continuity(options.folder, settings, **shared)
+        continuity, written = train_continuity(
+            options.folder, settings, device=options.device, **shared
+        )
         advice, save = "Try it on other footage with forge --break", continuity.save
     else:
         cover_ups, written = train_cover_ups(options.folder, settings, **shared)

@@ -41,14 +41,14 @@ def load_network(make: Callable[[], Network], weights: Mapping[str, Tensor], nam
 
 @contextmanager
 def reading_model(
-    folder: Path, name: str, known_format: int
+    folder: Path, name: str, *formats: int
 ) -> Iterator[tuple[dict[str, Any], dict[str, Tensor]]]:
     """Yield the description and the weights. A fault in either becomes a ``SettingsError``."""
     try:
         text, numbers = (path.read_bytes() for path in model_files(folder, name))
         description = json.loads(text)
-        if (found := description["format"]) != known_format:
-            raise ValueError(f"its format is {found}; this version reads {known_format}")
+        if (found := description["format"]) not in formats:
+            raise ValueError(f"its format is {found}; this version reads {formats[-1]}")
         yield description, load(numbers)
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
         cause = str(error).splitlines()[0]

@@ -5,8 +5,7 @@ import torch
 from torch.nn import functional
 
 from lbp_torch.detectors.judge import KNOTS, Judge
-from lbp_torch.lab.removal.fitting import has_fast_bfloat16
-from lbp_torch.lab.removal.optimiser import Optimiser
+from lbp_torch.lab.optimiser import Optimiser, has_fast_bfloat16
 
 NO_CLASS = -100  # what cross_entropy ignores
 _BATCH = 64

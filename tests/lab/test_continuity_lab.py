@@ -9,7 +9,7 @@ from clips import tripod, write_video
 from lbp_torch.cli.main import main
 from lbp_torch.detectors.continuity.model import load_continuity_model
 from lbp_torch.lab.choices import BREAK_NAMES, HABIT_NAMES
-from lbp_torch.lab.continuity import rehearsals, train
+from lbp_torch.lab.continuity import fitting, rehearsals, train
 from lbp_torch.lab.continuity.edits import EVENT_OF, edited, plan, truths
 from lbp_torch.lab.continuity.habits import HABITS
 from lbp_torch.lab.footage import HeldFootage
@@ -58,7 +58,8 @@ def test_forge_and_evaluate(footage, capsys):
 
 
 def test_train(footage, monkeypatch):
-    monkeypatch.setattr(train, "_TREES", dict.fromkeys(train._TREES, 3))
+    monkeypatch.setattr(fitting, "_TREES", 3)
+    monkeypatch.setattr(train, "_BATCHES", {"gap": 2, "pace": 1})
     monkeypatch.setattr(rehearsals, "_REORDERINGS", ("stutter",))
     small = [
         "train",

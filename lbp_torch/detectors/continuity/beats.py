@@ -8,6 +8,8 @@ import numpy as np
 from scipy import ndimage, signal
 
 MIN_PERIOD, _MAX_PERIOD = 9.5, 320
+MIN_CLARITY = 0.25
+"""Of a beat by which a cut could be seen."""
 _MIN_BEATS = 4
 _HARMONICS = 8
 _SIDE_FRAMES, _SIDE_BEATS = 200, (3, 10)  # what each side's phase is taken from

@@ -89,7 +89,8 @@ def cues_that_agree(found: Break) -> Iterator[str]:
         return
     agrees = {
         "motion": max(value("spike_over_16"), value("fine_spike_over_16")) > 0.7
-        or value("lag") > 1.3,
+        or value("lag") > 1.3
+        or value("seen") > 3,
         "light": value("light_step") > 0.8,
         "noise": value("pulse_over_4") > 0.5
         and not value("key_frame")

@@ -16,6 +16,7 @@ LAGS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32])
 _REACH = LAGS[-1] + 1
 _NOISE_LEVELS, _PLAIN_LEVELS = 2, 8
 _SEARCH_CELLS = 3
+_SAME_EDGES, _SAME_SHAPES = 0.4, 0.7
 # Ways to weigh a difference: by its size, by its area, and by its broad shapes.
 _VIEWS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "lag": lambda steps: np.abs(steps) - _NOISE_LEVELS,
@@ -45,6 +46,11 @@ def jump_cues(chapter: Chapter, frame: int) -> Cues:
         usual = np.delete(digits, NEAR_FRAMES, 0).max(0)
         cues["clock_digits"] = (digits[NEAR_FRAMES] > 2 * usual + 2.5).sum()
     return cues
+
+
+def is_other_view(edges: float, shapes: float) -> bool:
+    """Take the correlations of two pictures' edges, and of their levels."""
+    return edges < _SAME_EDGES and shapes < _SAME_SHAPES
 
 
 def structure(pictures: np.ndarray) -> np.ndarray:

@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from torch import Tensor
 
-from lbp_torch.detectors.continuity.portrait import MAPS
+from lbp_torch.detectors.continuity.chapters import Chapter
+from lbp_torch.detectors.continuity.gap_network import GapNetwork
+from lbp_torch.detectors.continuity.jumps import is_other_view
+from lbp_torch.detectors.continuity.pace_network import PaceNetwork
 from lbp_torch.detectors.forest import Cues, Forest, as_table
-from lbp_torch.detectors.judge import Judge
 from lbp_torch.detectors.model_files import (
     load_network,
     network_weights,
@@ -21,7 +22,9 @@ from lbp_torch.detectors.model_files import (
 from lbp_torch.detectors.model_paths import model_folder
 from lbp_torch.detectors.tail import Tail
 
-NAME, FORMAT = "continuity", 1
+NAME, FORMAT = "continuity", 2
+WORTH_SEEING = -4.0
+"""The trees' log-odds from which a join is shown to the network."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,33 +32,31 @@ class Member:
     """Fitted without some scenes."""
 
     scenes: list[str]
-    forests: dict[str, Forest]
-    """``join`` and ``speed`` give log-odds. ``length`` gives the log of the frames that a cut
-    takes out, and ``doubt`` the log of that one's usual error."""
-    judge: Judge
-    """A second opinion on joins."""
-
-    def weigh_joins(self, cues: np.ndarray, portraits: np.ndarray) -> np.ndarray:
-        judged = self.judge.weigh(portraits, cues)[:, 0].numpy()
-        return np.asarray((self.forests["join"].log_odds(cues) + judged) / 2)
+    trees: Forest
+    """They give the log-odds of a join from its cues."""
+    gaps: GapNetwork
+    pace: PaceNetwork
 
 
 @dataclass(frozen=True, kw_only=True)
 class ContinuityModel:
-    cues: dict[str, list[str]]
-    """By forest."""
+    cues: list[str]
     members: list[Member]
     tails: dict[str, Tail]
     """Of ``join`` and ``speed``."""
     training: dict[str, Any] = field(default_factory=dict)
 
-    def weigh(self, forest: str, cues: Sequence[Cues]) -> np.ndarray:
-        table = as_table(cues, self.cues[forest])
-        return np.asarray(np.mean([own.forests[forest].log_odds(table) for own in self.members], 0))
+    def weigh(self, cues: Sequence[Cues]) -> np.ndarray:
+        table = as_table(cues, self.cues)
+        return np.asarray(np.mean([own.trees.log_odds(table) for own in self.members], 0))
 
-    def weigh_join(self, cues: Cues, portrait: np.ndarray) -> float:
-        table = as_table([cues], self.cues["join"])
-        return float(np.mean([own.weigh_joins(table, portrait[None]) for own in self.members]))
+    def gap_logits(self, chapter: Chapter, frame: int) -> np.ndarray:
+        return np.asarray(np.mean([own.gaps.at(chapter, frame) for own in self.members], 0))
+
+    @property
+    def pace(self) -> PaceNetwork:
+        """It sees every frame, so one member must do."""
+        return self.members[0].pace
 
     def blind_to(self, scene: str) -> "ContinuityModel":
         """Return as much of the model as was not fitted on a scene."""
@@ -65,9 +66,9 @@ class ContinuityModel:
     def save(self, folder: Path) -> None:
         weights = dict[str, Tensor]()
         for number, member in enumerate(self.members):
-            for name, forest in member.forests.items():
-                weights |= forest.weights(f"{number}.{name}")
-            weights |= network_weights(member.judge, f"{number}.judge")
+            weights |= member.trees.weights(f"{number}.trees")
+            weights |= network_weights(member.gaps, f"{number}.gaps")
+            weights |= network_weights(member.pace, f"{number}.pace")
         description = {
             "format": FORMAT,
             "tails": {name: asdict(tail) for name, tail in self.tails.items()},
@@ -78,18 +79,27 @@ class ContinuityModel:
         write_model(folder, NAME, description, weights)
 
 
+def join_strength(odds: float, seen: float, cues: Cues) -> float:
+    """Take the trees' log-odds and the network's.
+
+    The network knows no beats, so it cannot veto much. Nor has it seen a film's change of shot.
+    """
+    if odds <= (0 if is_other_view(cues["edge_likeness"], cues["likeness"]) else WORTH_SEEING):
+        return odds
+    return max((odds + seen) / 2, odds - 1)
+
+
 def load_continuity_model(folder: Path | str | None) -> ContinuityModel:
     """Load what ``train`` wrote to a folder, or the model that ships with the package."""
     with reading_model(model_folder(folder, NAME), NAME, FORMAT) as (description, weights):
-        names = description["cues"]
-        judge = partial(Judge, len(names["join"]), maps=MAPS)
         return ContinuityModel(
-            cues=names,
+            cues=description["cues"],
             members=[
                 Member(
                     scenes=scenes,
-                    forests={n: Forest.from_weights(weights, f"{number}.{n}") for n in names},
-                    judge=load_network(judge, weights, f"{number}.judge"),
+                    trees=Forest.from_weights(weights, f"{number}.trees"),
+                    gaps=load_network(GapNetwork, weights, f"{number}.gaps"),
+                    pace=load_network(PaceNetwork, weights, f"{number}.pace"),
                 )
                 for number, scenes in enumerate(description["folds"])
             ],

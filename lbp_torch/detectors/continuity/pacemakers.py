@@ -8,6 +8,7 @@ from lbp_torch.detectors.continuity.signals import Viewer
 from lbp_torch.detectors.examined import GREY_LEVELS
 
 _USUAL_FRAMES = 15
+_JUMP = 0.02  # a spike that no key frame makes, and a recorder's pauses may come as steadily
 _MIN_SIGNIFICANCE, _SURE_RHYTHM, _SURE_FOLD = 0.8, 1.5, 4.2
 # As bytes of GREY_LEVELS: a tick's least change, and how far it is over the block's beside it.
 _TICK_LEVEL, _TICK_RISE = int(np.searchsorted(GREY_LEVELS, 2.5)), 24
@@ -38,6 +39,7 @@ def earlier_interval(signals: np.ndarray, rhythm: Period | None) -> int | None:
     pulses, own = level - ndimage.median_filter(level, _USUAL_FRAMES), key_frame_interval(keys)
     if own != 1:
         pulses[_redrawn(keys)] = 0
+    pulses[signals["spike"] > _JUMP + ndimage.median_filter(signals["motion"], _USUAL_FRAMES)] = 0
     frames, significance = fold_period(pulses)
     is_own = own and own > 1 and 0 in (frames % own, own % frames)
     return round(frames) if significance > _SURE_FOLD and not is_own else None

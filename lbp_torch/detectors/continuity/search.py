@@ -1,33 +1,32 @@
 """From a reel to weighed breaks. A margin is a strength, less the threshold for a finding."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from itertools import compress
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import ndimage
 
 from lbp_torch.core.evidence import CuePlot
 from lbp_torch.core.results import MissingFrames
+from lbp_torch.detectors.continuity.beats import MIN_CLARITY
 from lbp_torch.detectors.continuity.chapters import Chapter, chapters
-from lbp_torch.detectors.continuity.joins import EDGE_FRAMES, candidates, join_cues
-from lbp_torch.detectors.continuity.missing import Slip, missing_frames, slips_at, track_cues
-from lbp_torch.detectors.continuity.model import ContinuityModel
+from lbp_torch.detectors.continuity.gap_network import cut_odds
+from lbp_torch.detectors.continuity.joins import candidates, join_cues
+from lbp_torch.detectors.continuity.missing import Slip, missing_frames, slips_at
+from lbp_torch.detectors.continuity.model import WORTH_SEEING, ContinuityModel, join_strength
 from lbp_torch.detectors.continuity.pacemakers import earlier_interval
-from lbp_torch.detectors.continuity.portrait import portrait
 from lbp_torch.detectors.continuity.signals import Viewer
-from lbp_torch.detectors.continuity.speeds import Speeds
+from lbp_torch.detectors.continuity.speeds import stretch_cues, stretches
 from lbp_torch.detectors.forest import Cues
 
 WEAK_MARGIN = -4.0
 """A break that is weaker is forgotten."""
 PLAIN_MARGIN = 3.0
 """The most that a rule, and not the model, gives."""
-_WORTH_JUDGING = -4.0  # the trees' log-odds
+_WEAK_SPEED = -2.0
 _MAX_KEPT = 1000  # of each kind, in a reel: the strongest
 _PLOT_FRAMES = 150
-_MAX_TELLING_LAG = 28
-_MOVING_LEVELS, _MIN_CLARITY = 1.0, 0.25
+_MOVING_LEVELS = 1.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +70,7 @@ class Search:
             # In several frames of a second: key frames do it in one or two.
             shows = ndimage.convolve1d(moves.astype(int), np.ones(25, int), mode="constant") > 2
             for beat in chapter.beats.values():
-                shows |= beat.clarity > _MIN_CLARITY
+                shows |= beat.clarity > MIN_CLARITY
             self.judged += int(shows[chapter.own].sum())
             if interval := earlier_interval(chapter.signals, chapter.rhythm):
                 frames = range(chapter.start + chapter.own.start, chapter.start + chapter.own.stop)
@@ -97,43 +96,36 @@ def strongest_breaks(breaks: Iterable[Break]) -> list[Break]:
 def _joins(chapter: Chapter, model: ContinuityModel, threshold: float) -> Iterator[Break]:
     frames = candidates(chapter)
     cues = [join_cues(chapter, frame) for frame in frames]
-    # Where the timestamps own up to a frame or two, the picture must jump by many more.
-    steps, lags = chapter.signals["step"][frames], np.exp([own["lag"] for own in cues])
-    likely = (model.weigh("join", cues) > _WORTH_JUDGING) & ((steps < 1.5) | (lags > 2.5 * steps))
-    for frame, own in compress(zip(frames, cues, strict=True), likely):
-        if (margin := model.weigh_join(own, portrait(chapter, frame)) - threshold) > WEAK_MARGIN:
-            place = chapter.start + frame
-            found = Break(event="cut", start=place, stop=place, margin=margin, cues=own)
-            if margin > WEAK_MARGIN / 2:
-                lengths = [own | track_cues(chapter, frame)]
-                length, doubt = (float(model.weigh(n, lengths)[0]) for n in ("length", "doubt"))
-                slips = slips_at(chapter, frame)
-                missing = missing_frames(length, np.exp(doubt), slips.values())
-                # Once the picture has changed as much as it ever does, any length would fit.
-                bounded = max(own["lag"], own["coarse_lag"]) < np.log(_MAX_TELLING_LAG)
-                found = replace(found, missing=missing if bounded else None, slips=slips)
-            yield replace(found, plots=_plots(chapter, frame, frame))
+    for frame, own, odds in zip(frames, cues, model.weigh(cues).tolist(), strict=True):
+        # Where the timestamps own up to a frame or two, the picture must jump by many more.
+        step = chapter.signals["step"][frame]
+        if odds <= WORTH_SEEING or (step >= 1.5 and np.exp(own["lag"]) <= 2.5 * step):
+            continue
+        logits = model.gap_logits(chapter, frame)
+        if (margin := join_strength(odds, cut_odds(logits), own) - threshold) > WEAK_MARGIN:
+            slips = slips_at(chapter, frame)
+            yield Break(
+                event="cut",
+                start=chapter.start + frame,
+                stop=chapter.start + frame,
+                margin=margin,
+                cues=own | {"seen": cut_odds(logits)},
+                missing=missing_frames(logits, slips.values()),
+                slips=slips,
+                plots=_plots(chapter, frame, frame),
+            )
 
 
 def _speeds(chapter: Chapter, model: ContinuityModel, threshold: float) -> Iterator[Break]:
-    speeds = Speeds(chapter)
-    stretches = [
-        own
-        for own in speeds.candidates()
-        if own.start >= EDGE_FRAMES and not speeds.is_declared(own)
-    ]
-    cues = [speeds.cues(stretch) for stretch in stretches]
-    for (start, stop, _), own, strength in zip(
-        stretches, cues, model.weigh("speed", cues), strict=True
-    ):
-        if (margin := float(strength) - threshold) > WEAK_MARGIN:
+    for own in stretches(chapter, model.pace):
+        if (margin := own.strength - threshold) > _WEAK_SPEED:
             yield Break(
                 event="speed",
-                start=chapter.start + start,
-                stop=chapter.start + stop,
+                start=chapter.start + own.start,
+                stop=chapter.start + own.stop,
                 margin=margin,
-                cues=own,
-                plots=_plots(chapter, start, stop),
+                cues=stretch_cues(chapter, own),
+                plots=_plots(chapter, own.start, own.stop),
             )
 
 

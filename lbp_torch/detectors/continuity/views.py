@@ -7,13 +7,13 @@ import numpy as np
 from scipy import ndimage
 
 from lbp_torch.detectors.comparing import correlation
-from lbp_torch.detectors.continuity.jumps import structure
+from lbp_torch.detectors.continuity.jumps import is_other_view, structure
 from lbp_torch.detectors.continuity.search import PLAIN_MARGIN, Break, Search
 
 MIN_INSERT_FRAMES = 8
 _MAX_VIEW_CHANGES = 6
 _BLANK_LEVELS, _BLANK_SHARE = 3, 0.8  # a recorder may still draw its clock, or a message
-_SAME_EDGES, _SAME_SHAPES, _VIEW_RETURNS = 0.4, 0.7, 0.2
+_VIEW_RETURNS = 0.2
 
 
 class _Likeness(NamedTuple):
@@ -43,7 +43,7 @@ def view_changes(search: Search) -> Iterator[int]:
     calmer = np.minimum(np.roll(motion, 1), np.roll(motion, -1))
     for frame in np.flatnonzero(search.signals["new_shot"] | (motion > 3 * calmer + 8)).tolist():
         edges, shapes, blank = _compare(search, frame - 1, frame)
-        if edges < _SAME_EDGES and shapes < _SAME_SHAPES and not blank:
+        if is_other_view(edges, shapes) and not blank:
             yield frame
 
 

@@ -15,7 +15,7 @@ import torch
 
 from lbp_torch.lab.continuity.corpus import Recording, draw_edits
 from lbp_torch.lab.continuity.edits import truths
-from lbp_torch.lab.continuity.examples import Example, examples_in, reels_of
+from lbp_torch.lab.continuity.examples import Example, chapters_of, joins_in, reels_of
 from lbp_torch.lab.continuity.habits import HABITS
 from lbp_torch.lab.footage import HeldFootage
 from lbp_torch.lab.innocents import INNOCENTS
@@ -49,7 +49,8 @@ def rehearsed(work: Path, seed: int, twin: Recording) -> list[Example]:
         *_innocent(frames, footage, twin, rng),
     ):
         timed = (replace(frame, seconds=float(time / rate)) for time, frame in enumerate(shown))
-        examples += examples_in(reels_of(timed), replace(recording, file=""), briefly=True)
+        for chapter, origin in chapters_of(reels_of(timed)):
+            examples += joins_in(replace(recording, file=""), chapter, origin)
     return [replace(example, weight=_WEIGHT * example.weight) for example in examples]
 
 

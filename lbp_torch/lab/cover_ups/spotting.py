@@ -19,8 +19,7 @@ from lbp_torch.detectors.removal.cover_ups.tubes import Rect, Tube
 from lbp_torch.lab.cover_ups.corpus import Recording
 from lbp_torch.lab.cover_ups.edits import Truth
 from lbp_torch.lab.cover_ups.examples import chapters_of
-from lbp_torch.lab.removal.fitting import has_fast_bfloat16
-from lbp_torch.lab.removal.optimiser import Optimiser
+from lbp_torch.lab.optimiser import Optimiser, has_fast_bfloat16
 
 _BATCH, _CROP = 6, (24, 24, 24)
 _LEARNING_RATE, _WEIGHT_DECAY = 8e-3, 0.1

@@ -9,8 +9,8 @@ from torch.nn import functional
 
 from lbp_torch.detectors.removal.network import CONTEXT_BLOCKS, RemovalNetwork
 from lbp_torch.detectors.removal.statistics import BLOCK_SIZE, STEP_FRAMES
+from lbp_torch.lab.optimiser import Optimiser, has_fast_bfloat16
 from lbp_torch.lab.removal.examples import Example
-from lbp_torch.lab.removal.optimiser import Optimiser
 
 _BATCH = 8
 _CROP_STEPS = (5, 6, 8, 12)
@@ -92,9 +92,3 @@ def _crop(example: Example, steps: int, rng: np.random.Generator) -> list[np.nda
     down, across, turned = rng.choice([-1, 1], 3)
     views = [part.numpy()[:, ::down, ::across] for part in parts]
     return [view.swapaxes(1, 2) if turned < 0 else view for view in views]
-
-
-def has_fast_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())

@@ -1,0 +1,64 @@
+"""A network that marks the frames at which everything in the picture changes its speed at once.
+
+It measures motion energy in each region (Adelson and Bergen 1985). In logs, a change of speed is
+the same step in every region, whatever moves there.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+STEADY, FASTER, SLOWER = range(3)
+CONTEXT_FRAMES = 24
+"""What it sees on each side of a frame."""
+_REGION_CELLS, _FILTERS, _WIDTH = 6, 8, 32
+
+
+class _Along(nn.Module):
+    """A residual convolution along time, of ``(B, width, T, regions)``."""
+
+    def __init__(self, width: int, stride: int) -> None:
+        super().__init__()
+        self.branch = nn.Sequential(
+            nn.Conv2d(width, width, (3, 1), 1, (stride, 0), (stride, 1), bias=False),
+            nn.BatchNorm2d(width),
+            nn.ReLU(),
+        )
+
+    def forward(self, series: Tensor) -> Tensor:
+        changed: Tensor = series + self.branch(series)
+        return changed
+
+
+class PaceNetwork(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.fine, self.coarse = (nn.Conv2d(2, _FILTERS, 4, 2, 1, bias=False) for _ in range(2))
+        self.each = nn.Sequential(
+            nn.Conv2d(2 * _FILTERS, _WIDTH, (3, 1), padding=(1, 0)),
+            *(_Along(_WIDTH, stride) for stride in (1, 2, 4)),
+        )
+        self.say = nn.Conv2d(_WIDTH, 1, 1)
+        self.together = nn.Sequential(
+            nn.Conv2d(2 * _WIDTH + 1, 2 * _WIDTH, 1),
+            *(_Along(2 * _WIDTH, stride) for stride in (1, 3, 9, 1)),
+            nn.Conv2d(2 * _WIDTH, 3, 1),
+        )
+        self.to(memory_format=torch.channels_last)
+
+    def forward(self, thumbnails: Tensor) -> Tensor:
+        """Take ``(B, T, H, W)`` grey levels. Return ``(B, 3, T - 2)`` logits, from frame 1 on."""
+        down, across = (-side % _REGION_CELLS for side in thumbnails.shape[2:])
+        steps = functional.pad(thumbnails.diff(dim=1), (0, across, 0, down))
+        pairs = torch.stack([steps[:, :-1], steps[:, 1:]], -1).flatten(0, 1).permute(0, 3, 1, 2)
+        fine = functional.avg_pool2d(self.fine(pairs).abs_().sub_(0.3).relu_(), 3)
+        coarse = self.coarse(functional.avg_pool2d(pairs, 3)).abs_().sub_(0.1).relu_()
+        energy = functional.avg_pool2d(torch.cat([fine, coarse], 1), 2, 1)
+        logs = (energy.float() + 0.01).log().flatten(2).unflatten(0, (len(thumbnails), -1))
+        series = self.each(logs.transpose(1, 2).contiguous(memory_format=torch.channels_last))
+        weights = functional.softplus(self.say(series))
+        total = weights.sum(3, keepdim=True) + 1
+        mean = (weights * series).sum(3, keepdim=True) / total
+        pooled = torch.cat([mean, series.amax(3, keepdim=True), total.log()], 1)
+        logits: Tensor = self.together(pooled)
+        return logits[..., 0].float()
