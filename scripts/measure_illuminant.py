@@ -1,4 +1,4 @@
-"""Measure the illuminant estimators on raw photos whose light is known.
+"""Measure the median of the scan's illuminant maps, on raw photos whose light is known.
 
 python scripts/measure_illuminant.py FOLDER    (NAME.png, with NAME_metadata.json beside it)
 """
@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 import torch
 
-from lbp_torch import ops
+from lbp_torch.detectors.splice.paper import estimate_illuminant
 
 
 def degrees(estimate: torch.Tensor, truth: torch.Tensor) -> float:
@@ -26,10 +26,9 @@ def main() -> None:
         raw = cv2.imread(str(path), cv2.IMREAD_UNCHANGED)[..., ::-1].astype(float)
         # Raw values stay linear; only the exposure is set.
         rgb = torch.from_numpy((raw * 250 / np.quantile(raw, 0.999)).clip(0, 255).round())
-        rgb = rgb.byte().permute(2, 0, 1)[None]
-        labels = ops.superpixels(rgb)
-        edges = ops.grey_world_map(rgb, torch.zeros_like(labels))[0, :, 0, 0]
-        estimates = ops.iic_illuminant(rgb, labels)[0], edges, torch.ones(3)
+        maps = estimate_illuminant(rgb.byte(), still=True).values()
+        lights = (own[0][:, own[0].any(0)].median(1).values for own in maps)
+        estimates = *lights, torch.ones(3)
         for own, estimate in zip(errors.values(), estimates, strict=True):
             own.append(degrees(estimate, truth))
     for name, own in errors.items():

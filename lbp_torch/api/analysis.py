@@ -17,6 +17,7 @@ def analyze(
     source: str | os.PathLike[str] | Pixels,
     *,
     method: str = METHODS[0],
+    splice_method: str | None = None,
     detectors: Iterable[str] | None = None,
     device: str | torch.device = "auto",
     decoder: str = "pyav",
@@ -46,6 +47,7 @@ def analyze(
     """
     settings = make_settings(
         method=method,
+        splice_method=splice_method,
         detectors=detectors,
         decoder=decoder,
         sensitivity=sensitivity,

@@ -5,6 +5,7 @@ from typing import Any
 from rich.table import Table
 
 from lbp_torch.cli.display import plain_console
+from lbp_torch.core.settings import METHODS
 from lbp_torch.report.wording import printable
 
 
@@ -124,10 +125,10 @@ def _continuity(figures: dict[str, Any]) -> None:
 
 def _splices(figures: dict[str, Any]) -> None:
     table = Table("Splice", "Photos", "Suspect", "Inconclusive", "Right face")
-    for fusion in ("calibrated", "lighting", "paper"):
+    for fusion in METHODS:
         table.add_column(f"{fusion}: AUC, suspect")
     for name, values in figures.items():
-        fusions = [values["fusions"][fusion] for fusion in ("calibrated", "lighting", "paper")]
+        fusions = [values["fusions"][fusion] for fusion in METHODS]
         table.add_row(
             printable(name),
             str(values["clips"]),
@@ -139,6 +140,11 @@ def _splices(figures: dict[str, Any]) -> None:
             ),
         )
     plain_console().print(table)
+    if own := figures.get("spliced", {}).get("paper_protocol"):
+        print(
+            f"The paper's method, trained and tested within these {own['photos']} photos: "
+            f"AUC {own['auc']:.2f}, accuracy {own['accuracy']:.0%}"
+        )
 
 
 def _share(value: float | None) -> str:

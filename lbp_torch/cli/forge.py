@@ -114,17 +114,15 @@ def _whole(options: argparse.Namespace) -> str | None:
 
 def _forge_photos(options: argparse.Namespace) -> int:
     from lbp_torch.archive.discovery import media_in
-    from lbp_torch.detectors.model_paths import model_folder
     from lbp_torch.detectors.splice.model import load_splice_model
     from lbp_torch.lab.splices.forge import forge_photos
     from lbp_torch.media.still import is_still
-    from lbp_torch.runtime.devices import pick_device
 
     if options.fill or options.edit or options.lookalike:
         raise SettingsError("--splice forges photos; ask for video forgeries in another call")
     paths = [path for path in media_in(options.paths) if is_still(path)]
     if options.unseen:
-        model = load_splice_model(model_folder(options.model, "splice"), pick_device("cpu"))
+        model = load_splice_model(options.model)
         paths = [path for path in paths if path.parent.name not in model.training["sources"]]
     if not paths:
         raise SettingsError("found no photo to forge")

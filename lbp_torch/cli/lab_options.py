@@ -9,7 +9,7 @@ from lbp_torch.cli.text import positive_int
 from lbp_torch.core.errors import SettingsError
 from lbp_torch.report.wording import printable
 
-_LAB_MODULES = ("cv2", "matplotlib", "sklearn")
+_LAB_MODULES = ("cv2", "matplotlib")
 # Each worker holds whole clips in memory.
 _MAX_DEFAULT_WORKERS = 4
 

@@ -41,6 +41,7 @@ def add_parser(add: AddParser) -> None:
     )
     option("--out", type=Path, default="lbp-scan", metavar="DIR", help="default: %(default)s")
     option("--method", choices=METHODS, default=METHODS[0], help="default: %(default)s")
+    option("--splice-method", choices=METHODS, help="for splices alone; default: as --method")
     option("--detectors", type=comma_list, metavar="LIST", help=f"default: {','.join(SPECS)}")
     option("--device", default="auto", help="auto (the default), cpu, cuda or cuda:N")
     option(

@@ -22,6 +22,8 @@ class Settings:
     """``pipeline.options.make_settings`` makes these from what a user gives."""
 
     method: str = METHODS[0]
+    splice_method: str | None = None
+    """None follows ``method``."""
     detectors: tuple[str, ...]
     decoder: str = DECODERS[0]
     sensitivity: str = "normal"
@@ -35,6 +37,8 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, METHODS)
+        if self.splice_method is not None:
+            check_choice("splice method", self.splice_method, METHODS)
         check_choice("decoder", self.decoder, DECODERS)
         check_choice("sensitivity", self.sensitivity, SENSITIVITIES)
         start, end = self.start_seconds or 0, self.end_seconds

@@ -57,6 +57,8 @@ class DetectorSpec:
     options: OptionGroup | None = None
     check: Callable[[Settings], None] = lambda _: None
     """Raises ``SettingsError``. It runs whether or not the detector was chosen."""
+    method_setting: str = "method"
+    """The setting that chooses its method, if it is given."""
     model_methods: tuple[str, ...] = ()
     """The methods with which it loads a trained model, from ``NAME/trained/``."""
     other_models: tuple[str, ...] = ()
@@ -77,6 +79,9 @@ class DetectorSpec:
     """By method. The first stands for any that is not listed."""
     warnings: Mapping[str, str] = field(default_factory=dict)
     """For each method with which it calls most files suspect, what to tell the user."""
+
+    def method_in(self, settings: Mapping[str, Any]) -> str:
+        return str(settings.get(self.method_setting) or settings["method"])
 
     def map_for(self, cues: Sequence[str] | None) -> MapWording | None:
         return next((self.cue_maps[cue] for cue in cues or () if cue in self.cue_maps), self.map)

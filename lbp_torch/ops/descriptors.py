@@ -6,19 +6,20 @@ from torch.nn import functional
 
 from lbp_torch.ops._pieces import check_at_least, check_frames
 
-_CELLS, _ORIENTATIONS = 3, 9
 _IFLT_BINS = 50
 _RING = ((0, 0), (0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (1, 0))
 
 
-def hog(pictures: Tensor) -> Tensor:
-    """Histogram of oriented gradients (Dalal and Triggs 2005): one L2-normalised 3x3 block.
+def hog(pictures: Tensor, *, cells: int = 3, orientations: int = 9) -> Tensor:
+    """Histogram of oriented gradients (Dalal and Triggs 2005): one L2-normalised block.
 
     Args:
         pictures: ``(B, H, W)`` uint8. Rows and columns past the last whole cell are left out.
+        cells: Along each side.
+        orientations: Bins over 180 degrees.
 
     Returns:
-        ``(B, 81)`` float32, by cell row, cell column and orientation (9 bins over 180 degrees).
+        ``(B, cells * cells * orientations)`` float32, by cell row, cell column and orientation.
 
     Example:
         >>> ramp = torch.arange(9, dtype=torch.uint8).expand(1, 9, 9)
@@ -26,22 +27,24 @@ def hog(pictures: Tensor) -> Tensor:
         [0, 0, 0, 0, 0, 0, 0, 0, 0]
     """
     check_frames(pictures, "pictures")
-    check_at_least("the shorter side", min(pictures.shape[1:]), _CELLS)
+    check_at_least("cells", cells, 1)
+    check_at_least("orientations", orientations, 1)
+    check_at_least("the shorter side", min(pictures.shape[1:]), max(cells, 2))
     values = pictures.float()
     down = functional.pad(values[:, 2:] - values[:, :-2], (0, 0, 1, 1))
     across = functional.pad(values[..., 2:] - values[..., :-2], (1, 1))
     # The nudge keeps exactly horizontal gradients in the first bin.
     degrees = (torch.atan2(down, across).rad2deg() + 1e-3) % 180
-    height, width = (side // _CELLS for side in pictures.shape[1:])
+    height, width = (side // cells for side in pictures.shape[1:])
 
     def by_cell(plane: Tensor) -> Tensor:
-        whole = plane[:, : _CELLS * height, : _CELLS * width]
-        cells = whole.reshape(-1, _CELLS, height, _CELLS, width).transpose(2, 3)
-        return cells.reshape(-1, _CELLS**2, height * width)
+        whole = plane[:, : cells * height, : cells * width]
+        parts = whole.reshape(-1, cells, height, cells, width).transpose(2, 3)
+        return parts.reshape(-1, cells**2, height * width)
 
-    bins = by_cell((degrees * (_ORIENTATIONS / 180)).long().clamp(max=_ORIENTATIONS - 1))
+    bins = by_cell((degrees * (orientations / 180)).long().clamp(max=orientations - 1))
     votes = by_cell(torch.hypot(down, across)) / (height * width)
-    block = votes.new_zeros(len(pictures), _CELLS**2, _ORIENTATIONS).scatter_add_(2, bins, votes)
+    block = votes.new_zeros(len(pictures), cells**2, orientations).scatter_add_(2, bins, votes)
     return functional.normalize(block.flatten(1), eps=1e-5)
 
 

@@ -42,20 +42,22 @@ def highlights(rgb: Tensor, *, intensity: float = 0.5, saturation: float = 0.7) 
     return bright & (purity < saturation * lit.amax((1, 2), keepdim=True))
 
 
-def iic_map(rgb: Tensor, labels: Tensor, *, mask: Tensor | None = None) -> Tensor:
+def iic_map(
+    rgb: Tensor, labels: Tensor, *, mask: Tensor | None = None, glossy: Tensor | None = None
+) -> Tensor:
     """Paint each superpixel with the light that its inverse-intensity chromaticity lines vote for.
 
     Args:
         rgb: ``(B, 3, H, W)`` uint8.
         labels: ``(B, H, W)``, from ``superpixels``.
         mask: ``(B, H, W)`` bool: use only these pixels.
+        glossy: ``(B, H, W)`` bool, from ``highlights``: lines through these count most.
 
     Returns:
         ``(B, 3, H, W)`` float32; 0 in a superpixel with no usable line.
     """
     count = int(labels.max()) + 1
-    owners, intercepts, _ = _lines(rgb, labels, count, mask)
-    peaks = _vote(owners, intercepts, torch.ones_like(intercepts[:, 0]), len(rgb) * count)
+    peaks = _vote(*_ballots(rgb, labels, count, mask, glossy), len(rgb) * count)
     return _paint(peaks.view(len(rgb), count, 3), labels)
 
 
@@ -66,9 +68,7 @@ def iic_illuminant(rgb: Tensor, labels: Tensor) -> Tensor:
         ``(B, 3)`` float32; 0 for a picture with no usable line.
     """
     count = int(labels.max()) + 1
-    glossy, plain = (_lines(rgb, labels, count, mask) for mask in (highlights(rgb), None))
-    owners, intercepts = (torch.cat([glossy[part], plain[part]]) for part in (0, 1))
-    weights = torch.cat([glossy[2], _PLAIN_WEIGHT * plain[2]])
+    owners, intercepts, weights = _ballots(rgb, labels, count, None, highlights(rgb))
     return _vote(owners // count, intercepts, weights, len(rgb))
 
 
@@ -103,6 +103,18 @@ def gaussian_blur(planes: Tensor, sigma: float) -> Tensor:
         bell = (apart.square() / (-2 * sigma**2)).clamp(min=-20).exp()
         weights.append(functional.normalize(bell * (apart.abs() <= math.ceil(3 * sigma)), 1))
     return weights[0] @ planes @ weights[1].T
+
+
+def _ballots(
+    rgb: Tensor, labels: Tensor, count: int, mask: Tensor | None, glossy: Tensor | None
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Return ``_lines``, with each one's weight in the vote."""
+    owners, intercepts, explained = _lines(rgb, labels, count, mask)
+    if glossy is None:
+        return owners, intercepts, torch.ones_like(explained)
+    best = _lines(rgb, labels, count, glossy if mask is None else glossy & mask)
+    weights = torch.cat([best[2], _PLAIN_WEIGHT * explained])
+    return torch.cat([best[0], owners]), torch.cat([best[1], intercepts]), weights
 
 
 def _lines(

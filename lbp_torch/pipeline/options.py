@@ -13,7 +13,7 @@ from lbp_torch.core.settings import Settings, box_of, check_choice
 from lbp_torch.detectors.registry import OPTION_GROUPS, SPECS, chosen
 
 SHARED_OPTIONS = tuple(field.name for field in fields(Settings) if field.name != "options")
-_PART_OF_A_FILE = ("start_seconds", "end_seconds", "region")
+_ONLY_IF_GIVEN = ("splice_method", "start_seconds", "end_seconds", "region")
 
 
 def make_settings(**given: Any) -> Settings:
@@ -41,9 +41,7 @@ def settings_record(settings: Settings) -> dict[str, Any]:
     """Return the keywords that make these settings again, in JSON's types."""
     record = {name: to_json(getattr(settings, name)) for name in SHARED_OPTIONS}
     record |= {key: to_json(settings.option(group.kind)) for key, group in OPTION_GROUPS.items()}
-    return {
-        n: value for n, value in record.items() if value is not None or n not in _PART_OF_A_FILE
-    }
+    return {n: value for n, value in record.items() if value is not None or n not in _ONLY_IF_GIVEN}
 
 
 def check_takes_faces(settings: Settings) -> None:

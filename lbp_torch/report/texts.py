@@ -26,7 +26,7 @@ def error_rates(spec: DetectorSpec, provenance: Provenance) -> str:
             "The scan was given its own model, to which the published error rates do not apply. "
             "They must be measured with lbp-torch evaluate."
         )
-    rates = spec.error_rates.get(settings["method"]) or next(iter(spec.error_rates.values()))
+    rates = spec.error_rates.get(spec.method_in(settings)) or next(iter(spec.error_rates.values()))
     text = f"Of untouched files, it called suspect {rates.false_alarms}. It found {rates.found}."
     sentences = [text, rates.caveat]
     if (sensitivity := settings["sensitivity"]) != "normal":

@@ -1,4 +1,4 @@
-"""What is measured on each face. Only the inner face is used, so a paste's edge is never seen."""
+"""How each face looks: its light, colour and texture. Only the inner face is used."""
 
 from collections.abc import Sequence
 from statistics import median
@@ -10,13 +10,19 @@ from torch.nn import functional
 from lbp_torch import ops
 from lbp_torch.core.results import Box
 from lbp_torch.detectors.splice.faces import shrink
+from lbp_torch.detectors.splice.paper import (
+    FACE_SIDE,
+    describe_faces,
+    estimate_illuminant,
+    extract_faces,
+)
 from lbp_torch.ops.illuminant import gaussian_blur
 
 PAPER_GROUPS = ("iic_hog", "iic_iflt", "grey_hog", "grey_iflt")
 LIGHTING_GROUPS = ("colour", "shading")
 GROUPS = (*PAPER_GROUPS, *LIGHTING_GROUPS, "texture")
 
-_SIDE, _SUPERPIXEL = 60, 12
+_SUPERPIXEL = 12
 _CANVAS, _NATIVE_WIDTH = 96, 110
 _TONES = (0.0, 0.03, 0.15, 0.4, 0.7, 0.92, 0.985, 1.0)
 _BAND_SIGMAS = (0.6, 1.2, 2.4, 4.8)
@@ -28,30 +34,38 @@ Features = dict[str, Tensor]
 
 
 def measure_faces(
-    rgb: Tensor, boxes: Sequence[Box], device: torch.device | str = "cpu"
+    rgb: Tensor,
+    boxes: Sequence[Box],
+    device: torch.device | str = "cpu",
+    *,
+    still: bool = True,
+    whole_maps: bool = True,
 ) -> Features:
-    """Cut the boxed faces out of ``(H, W, 3)`` uint8 on the CPU, and measure them on a device."""
+    """Measure the boxed faces of ``(H, W, 3)`` uint8 on a device. The result is on the CPU."""
     crops = _crops(rgb, boxes).to(device)
-    labels = ops.superpixels(crops, size=_SUPERPIXEL)
-    maps = {"iic": ops.iic_map(crops, labels), "grey": ops.grey_world_map(crops, labels, sigma=1)}
-    features = {}
-    for name, chromaticity in maps.items():
-        grey = (_luma(chromaticity) * 255).round().byte()
-        features[f"{name}_hog"], features[f"{name}_iflt"] = ops.hog(grey), ops.iflt(grey)
-
-    inner = _ellipse(_SIDE, crops.new_full((1, 2), _SIDE).float())[0]
+    if whole_maps:
+        whole = estimate_illuminant(rgb, still=still, only=boxes, device=device)
+        maps = extract_faces(whole, boxes, rgb.shape[1])
+    else:
+        labels = ops.superpixels(crops, size=_SUPERPIXEL)
+        maps = {
+            "iic": ops.iic_map(crops, labels),
+            "grey": ops.grey_world_map(crops, labels, sigma=1),
+        }
+    inner = _ellipse(FACE_SIDE, crops.new_full((1, 2), FACE_SIDE).float())[0]
     pixels = crops.float()[:, :, inner]
     lights = [
         _chroma(255 * lit[:, :, inner].mean(2, keepdim=True))[..., 0] for lit in maps.values()
     ]
     skin = _luma(pixels).quantile(0.6, 1, keepdim=True)
-    return features | {
+    features = describe_faces(maps) | {
         "colour": torch.cat([_colour(pixels), *lights], 1),
         "shading": torch.cat([_shading(pixels, inner), _patches(crops)], 1),
         "texture": _texture(rgb, boxes, device),
         "width": skin.new_tensor([box[2:3] for box in boxes]),
         "lightness": 116 * ((skin / 255 + 0.055) / 1.055) ** 0.8 - 16,
     }
+    return {name: values.cpu() for name, values in features.items()}
 
 
 def has_colour(rgb: Tensor, boxes: Sequence[Box]) -> bool:
@@ -66,7 +80,7 @@ def has_colour(rgb: Tensor, boxes: Sequence[Box]) -> bool:
 
 def _crops(rgb: Tensor, boxes: Sequence[Box]) -> Tensor:
     parts = (rgb[y : y + h, x : x + w].contiguous().permute(2, 0, 1) for x, y, w, h in boxes)
-    return torch.stack([shrink(part, [_SIDE, _SIDE]) for part in parts])
+    return torch.stack([shrink(part, [FACE_SIDE, FACE_SIDE]) for part in parts])
 
 
 def _colour(pixels: Tensor) -> Tensor:
@@ -94,7 +108,7 @@ def _colour(pixels: Tensor) -> Tensor:
 
 def _shading(pixels: Tensor, inner: Tensor) -> Tensor:
     """Where the light comes from, how hard it is, and how its colour varies across the face."""
-    y, x = (2 * inner.nonzero().T + 1) / _SIDE - 1
+    y, x = (2 * inner.nonzero().T + 1) / FACE_SIDE - 1
     terms = [torch.ones_like(x), x, y, x * x, x * y, y * y, x**3, x * x * y, x * y * y, y**3]
     basis = torch.linalg.qr(torch.stack(terms, 1).cpu().double()).Q
     basis = (basis * basis[0].sign()).float().to(pixels.device) / len(x) ** 0.5
@@ -108,14 +122,16 @@ def _shading(pixels: Tensor, inner: Tensor) -> Tensor:
 
 def _patches(crops: Tensor) -> Tensor:
     """The brow, eyes, cheeks and chin against the face's middle, and the blackest spots."""
-    rim = _SIDE // 6
+    rim = FACE_SIDE // 6
     cells = functional.adaptive_avg_pool2d(
         crops[:, :, rim // 2 : -rim // 2, rim:-rim].float(), (5, 2)
     )
     logs = torch.cat([(_luma(cells)[:, None] + _BLACK).log(), _chroma(cells)], 1)
     rows = logs.mean(3) - logs.mean((2, 3))[..., None]
     sides = (logs[..., 0] - logs[..., 1]).abs().mean(2)
-    head = crops.float()[:, :, _ellipse(_SIDE, crops.new_full((1, 2), 1.25 * _SIDE).float())[0]]
+    head = crops.float()[
+        :, :, _ellipse(FACE_SIDE, crops.new_full((1, 2), 1.25 * FACE_SIDE).float())[0]
+    ]
     darkest = _luma(head).topk(head.shape[2] // 100, largest=False).indices
     blacks = head.gather(2, darkest[:, None].expand(-1, 3, -1)).mean(2, keepdim=True)
     parts = [rows, (sides + 0.01).sqrt(), _chroma(blacks), (_luma(blacks) + _BLACK).log()]

@@ -3,11 +3,10 @@
 import torch
 from torch import Tensor
 
-from lbp_torch.detectors.model_paths import model_folder
 from lbp_torch.detectors.protocol import Answers
 from lbp_torch.detectors.splice.faces import find_faces
 from lbp_torch.detectors.splice.features import measure_faces
-from lbp_torch.detectors.splice.model import load_splice_model
+from lbp_torch.detectors.splice.pairs import view_of
 from lbp_torch.ops.illuminant import gaussian_blur
 
 _FACES = [(30 + 130 * index, 24, 90, 110) for index in range(3)]
@@ -15,11 +14,10 @@ _FACES = [(30 + 130 * index, 24, 90, 110) for index in range(3)]
 
 def answers(batches: list[Tensor]) -> Answers:
     device, portraits = batches[0].device, _portraits()
-    model = load_splice_model(model_folder(None, "splice"), device)
-    strengths = model.strengths(measure_faces(portraits, _FACES, device), "calibrated")
+    features = measure_faces(portraits, _FACES, device)
     return {
         "face boxes": (torch.tensor(find_faces(portraits, still=True, device=device)), 1),
-        "splice scores": (strengths, 0.05),
+        "faces' features": (view_of(features, "all"), 0.05),
     }
 
 

@@ -34,7 +34,7 @@ def networks(device: torch.device) -> nn.ModuleDict:
         stages[str(side)] = stage.append(nn.Conv2d(inputs, 5, 1, device="meta"))
     stages.load_state_dict(load_file(_WEIGHTS), assign=True)
     # A CPU pools far faster with the channels last.
-    stages.float().to(device, memory_format=torch.channels_last)
+    stages.float().to(device).to(memory_format=torch.channels_last)
     return stages.requires_grad_(False)
 
 
@@ -74,7 +74,7 @@ def _propose(picture: Tensor, device: torch.device) -> Tensor:
         scale *= _PYRAMID_STEP
     corners, logits, corrections = torch.cat(found).split([4, 1, 4], 1)
     better = corners + corrections * _sizes(corners).repeat(1, 2)
-    return better[_distinct(corners, logits[:, 0], 0.7)]
+    return torch.index_select(better, 0, _distinct(corners, logits[:, 0], 0.7))
 
 
 def _ask(side: int, pictures: Tensor, device: torch.device) -> Tensor:

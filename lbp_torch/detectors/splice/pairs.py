@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from lbp_torch.detectors.splice.features import LIGHTING_GROUPS, PAPER_GROUPS, Features
+from lbp_torch.detectors.splice.paper import pair_faces
 
 # What each SVM on face pairs looks at, and which of their margins each fusion SVM takes.
 VIEWS = {
@@ -52,9 +53,7 @@ def view_of(features: Features, view: str) -> Tensor:
 def pair_inputs(faces: Tensor, pairs: Tensor, basis: Basis | None) -> Tensor:
     """Return a row per pair of ``(2, P)``. With no basis, join descriptors as in the paper."""
     first, second = faces[pairs[0]], faces[pairs[1]]
-    if basis is None:
-        return torch.cat([torch.minimum(first, second), torch.maximum(first, second)], 1).sqrt()
-    return basis.compare(first, second)
+    return pair_faces(first, second) if basis is None else basis.compare(first, second)
 
 
 def fusion_inputs(margins: dict[str, Tensor], widths: Tensor, pairs: Tensor, fusion: str) -> Tensor:
@@ -71,5 +70,5 @@ def all_pairs(count: int) -> Tensor:
 
 def by_face(margins: Tensor, count: int) -> Tensor:
     """Average the margins of ``all_pairs`` over each face's pairs."""
-    ends = all_pairs(count).flatten().to(margins.device)
+    ends = all_pairs(count).flatten()
     return margins.new_zeros(count).index_add_(0, ends, margins.repeat(2)) / (count - 1)

@@ -11,12 +11,14 @@ SPECS = [
         conclude=f"{__package__}.detector:conclude",
         gpu_trial=f"{__package__}.gpu_trial:answers",
         takes_faces=True,
+        method_setting="splice_method",
         model_methods=METHODS,
         title="Possible spliced-in person",
         innocent_causes=(
             "People who stand in different light, such as sun and shade, or by a window or a "
             "screen; one face out of focus or moving; make-up, a hat or a mask; a poster, a statue "
-            "or a screen; a collage or a split screen. Skin tone is allowed for, but not perfectly."
+            "or a screen; a collage or a split screen; a face that was retouched, or a phone's "
+            "portrait mode. Skin tone is allowed for, but not perfectly."
         ),
         map=MapWording(
             name="Illuminant map",

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-import numpy as np
-import torch
 from torch import Tensor
 
 from lbp_torch.core.boxes import area, intersection, scaled, touches
@@ -12,8 +10,8 @@ from lbp_torch.core.errors import MediaError
 from lbp_torch.core.results import Box, Status
 from lbp_torch.detectors.protocol import Scope
 from lbp_torch.detectors.splice.faces import MIN_WIDTH, find_faces
-from lbp_torch.detectors.splice.features import has_colour, measure_faces
-from lbp_torch.detectors.splice.model import SpliceModel
+from lbp_torch.detectors.splice.features import has_colour
+from lbp_torch.detectors.splice.judging import FaceJudge, Judgement
 from lbp_torch.media.frames import FrameBatch
 from lbp_torch.media.geometry import stretch
 
@@ -27,8 +25,8 @@ class Sighting:
     seconds: float
     box: Box
     others: tuple[Box, ...]
-    strength: float
-    """Minus infinity unless this is the face that disagrees most."""
+    judgement: Judgement
+    """Its strength is minus infinity unless this is the face that disagrees most."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,8 +43,8 @@ class Sample:
 
 
 class FaceSurvey:
-    def __init__(self, model: SpliceModel, fusion: str, device: torch.device, scope: Scope) -> None:
-        self._model, self._fusion, self._device, self._scope = model, fusion, device, scope
+    def __init__(self, judge: FaceJudge, scope: Scope) -> None:
+        self._judge, self._scope = judge, scope
         self._shot_start = 0
 
     def prime(self, batch: FrameBatch) -> None:
@@ -71,23 +69,28 @@ class FaceSurvey:
 
     def _compare(self, rgb: Tensor, sample: Sample) -> Sample:
         zoom = sample.size[0] / rgb.shape[1]  # a huge photo comes reduced
+        ignore = self._scope.ignore
+        ignored = None if ignore is None else stretch(ignore, *rgb.shape[:2])
         boxes = self._faces(rgb, sample, zoom)
+        if ignored is not None:
+            boxes = [
+                (x, y, w, h) for x, y, w, h in boxes if not ignored[y : y + h, x : x + w].any()
+            ]
         shown = [scaled(box, zoom) for box in boxes]
         wanted = [index for index, box in enumerate(shown) if touches(box, self._scope.region)]
-        if len(boxes) < 2 or not wanted:
+        if not wanted or (len(boxes) < 2 and not sample.still):
             return sample
         if not has_colour(rgb, boxes):
             return replace(sample, colourless=True)
-        features = measure_faces(rgb, boxes, self._device)
-        strengths = self._model.strengths(features, self._fusion).tolist()
+        if not (judgements := self._judge.judge(rgb, boxes, still=sample.still, ignored=ignored)):
+            return sample
         sightings = (
             Sighting(
                 frame=sample.frame,
                 seconds=sample.seconds,
                 box=shown[index],
                 others=tuple(shown[:index] + shown[index + 1 :]),
-                # One odd face lifts the others' margins too.
-                strength=strengths[index] if strengths[index] == max(strengths) else -np.inf,
+                judgement=judgements[index],
             )
             for index in wanted
         )
@@ -96,14 +99,9 @@ class FaceSurvey:
 
     def _faces(self, rgb: Tensor, sample: Sample, zoom: float) -> list[Box]:
         if self._scope.faces is None:
-            boxes = find_faces(rgb, still=sample.still, device=self._device)
-        else:
-            given = (_inside(box, *sample.size) for box in self._scope.faces)
-            boxes = [scaled(box, 1 / zoom) for box in given if box[2] >= MIN_WIDTH]
-        if self._scope.ignore is None or not boxes:
-            return boxes
-        ignored = stretch(self._scope.ignore, *rgb.shape[:2])
-        return [(x, y, w, h) for x, y, w, h in boxes if not ignored[y : y + h, x : x + w].any()]
+            return find_faces(rgb, still=sample.still, device=self._judge.device)
+        given = (_inside(box, *sample.size) for box in self._scope.faces)
+        return [scaled(box, 1 / zoom) for box in given if box[2] >= MIN_WIDTH]
 
 
 def _inside(box: Box, width: int, height: int) -> Box:

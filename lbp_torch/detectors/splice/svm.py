@@ -1,7 +1,10 @@
-"""The decision function of an RBF SVM, from its plain numbers."""
+"""An RBF SVM that is stored as its support vectors, and run by scikit-learn."""
 
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,9 +16,24 @@ class Svm:
     """Takes centred inputs to the space in which the kernel is ``exp(-distance ** 2)``."""
     vectors: Tensor
     weights: Tensor
-    bias: Tensor
+    """Their dual coefficients, whose signs are their classes. Both are float32."""
 
     def margins(self, inputs: Tensor) -> Tensor:
-        points = (inputs.double() - self.centre) @ self.projection.double()
-        kernel = torch.cdist(points, self.vectors.double()).square_().neg_().exp_()
-        return kernel @ self.weights.double() + self.bias
+        """A row that holds NaN gets NaN."""
+        classifier = _refitted(self.vectors.numpy().tobytes(), self.weights.numpy().tobytes())
+        points = (inputs.double().nan_to_num() - self.centre) @ self.projection.double()
+        margins = torch.from_numpy(classifier.decision_function(points.numpy()))
+        return margins.masked_fill(inputs.isnan().any(1), torch.nan)
+
+
+@lru_cache(maxsize=64)
+def _refitted(vectors: bytes, weights: bytes) -> Any:
+    """Fitted to its support vectors alone, within the same bounds, an SVM is itself again.
+
+    So a file needs no pickle, and opens with any version of scikit-learn.
+    """
+    from sklearn.svm import SVC  # slow to import, and most videos show no faces
+
+    points, duals = (np.frombuffer(own, np.float32) for own in (vectors, weights))
+    bounds = np.where(duals > 0, duals.max(), -duals.min())
+    return SVC(C=1, gamma=1).fit(points.reshape(len(duals), -1), duals > 0, sample_weight=bounds)

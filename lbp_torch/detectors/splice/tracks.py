@@ -8,12 +8,14 @@ from lbp_torch.core.results import Box, DetectorResult, Finding, Verdict
 from lbp_torch.detectors.masks import BoxMasks
 from lbp_torch.detectors.protocol import Report, Scope
 from lbp_torch.detectors.splice.faces import MIN_WIDTH
+from lbp_torch.detectors.splice.judging import MIN_LONE_WIDTH, FaceJudge
 from lbp_torch.detectors.splice.survey import Sample, Sighting
+from lbp_torch.detectors.splice.wording import explanation
 from lbp_torch.detectors.tail import Tail
 
-# The share of untouched photos, and of a video's groups of faces, that each aims to call suspect.
-PHOTO_AIMS = {"low": 0.002, "normal": 0.01, "high": 0.05}
-_VIDEO_STRICTER = 2
+# The share of untouched photos that each aims to call suspect; of recordings, so many an hour.
+PHOTO_AIMS = {"low": 0.002, "normal": 0.02, "high": 0.05}
+_CLIP_STRICTER, _CLIP_SECONDS = 4, 60
 _MIN_SAMPLES = 3
 _MAX_FINDINGS = 20
 _CLOSE_STRENGTH = 0.7  # a GPU's rounding can tip a superpixel, or move a box by a pixel
@@ -22,6 +24,7 @@ _CLOSE_STRENGTH = 0.7  # a GPU's rounding can tip a superpixel, or move a box by
 @dataclass(frozen=True)
 class OddFaces:
     report: Report
+    still: bool
     key_frames: list[int]
     """For each finding, the first frame in which its face stands out."""
 
@@ -34,23 +37,29 @@ class _Track:
     @property
     def strength(self) -> float:
         """What three in four sightings reach."""
-        ordered = sorted(sighting.strength for sighting in self.sightings)
+        ordered = sorted(sighting.judgement.strength for sighting in self.sightings)
         return ordered[len(ordered) // 4]
 
 
 class FaceTracks:
-    def __init__(self, tail: Tail, fusion: str, sensitivity: str, scope: Scope) -> None:
-        self._tail, self._fusion, self._aim = tail, fusion, PHOTO_AIMS[sensitivity]
+    def __init__(self, judge: FaceJudge, sensitivity: str, scope: Scope) -> None:
+        self._judge, self._aim = judge, PHOTO_AIMS[sensitivity]
         self._still, self._size, self._in_region = False, (0, 0), scope.region is not None
         self._open: list[_Track] = []
         self._strongest: list[_Track] = []
         self._strengths = ScoreTrack(origin=scope.start_frame)
+        self._seconds: list[float] = []  # of the first sample and the last
         self._samples = self._colourless = 0
         self._judged = self._groups = 0.0
+
+    @property
+    def _tail(self) -> Tail:
+        return self._judge.tail(still=self._still)
 
     def add(self, sample: Sample) -> None:
         self._still, self._size = sample.still, sample.size
         self._samples += 1
+        self._seconds = [*self._seconds[:1], sample.seconds]
         self._colourless += sample.colourless
         self._judged += sample.judged
         waiting, self._open = self._open, []
@@ -62,7 +71,7 @@ class FaceTracks:
             track = same[0] if same else _Track()
             waiting = [other for other in waiting if other is not track]
             track.sightings.append(sighting)
-            if track.shown is None and sighting.strength > self._tail.level(self._aim):
+            if track.shown is None and sighting.judgement.strength > self._tail.level(self._aim):
                 track.shown = sighting
             self._open.append(track)
         self._close(waiting)
@@ -71,9 +80,8 @@ class FaceTracks:
         self._close(self._open)
         if not self._groups:
             outcome = DetectorResult(verdict=Verdict.NOT_APPLICABLE, reason=self._why_not())
-            return OddFaces(Report(outcome=outcome), [])
-        # A long video has more groups of faces, and so more chances of an odd one.
-        chances = 1 if self._still else _VIDEO_STRICTER * max(1, self._groups)
+            return OddFaces(Report(outcome=outcome), self._still, [])
+        chances = self._chances()
         usual = self._tail.level(PHOTO_AIMS["normal"] / chances)
         min_strength = self._tail.level(self._aim / chances)
         found: list[_Track] = []
@@ -95,7 +103,16 @@ class FaceTracks:
             scores=scores,
             needs_cpu=self._strongest[0].strength > min_strength - _CLOSE_STRENGTH,
         )
-        return OddFaces(report, [track.shown.frame for track in found if track.shown])
+        return OddFaces(report, self._still, [track.shown.frame for track in found if track.shown])
+
+    def _chances(self) -> float:
+        """How many share a photo's allowance: each group of faces in a video may be an odd one."""
+        if self._still:
+            return 1
+        groups, seconds = max(self._groups, 1), self._seconds[-1] - self._seconds[0]
+        if seconds < _CLIP_SECONDS:
+            return _CLIP_STRICTER * groups
+        return max(groups / (seconds / 3600), _CLIP_STRICTER)
 
     def _close(self, tracks: list[_Track]) -> None:
         for track in tracks:
@@ -114,7 +131,11 @@ class FaceTracks:
         if self._in_region and not self._judged:
             return "The region holds no face that could be compared with another."
         if self._still:
-            return f"The picture shows fewer than two clear faces {MIN_WIDTH} pixels wide or more."
+            few = f"The picture shows fewer than two clear faces {MIN_WIDTH} pixels wide or more"
+            alone = (
+                f", and no well-lit one of {MIN_LONE_WIDTH} with room around it to compare it with"
+            )
+            return f"{few}{alone * (self._judge.method != 'paper')}."
         return (
             "No two faces stay in view long enough."
             if self._judged
@@ -124,15 +145,7 @@ class FaceTracks:
     def _finding(self, track: _Track, score: float) -> Finding:
         first, last, shown = track.sightings[0], track.sightings[-1], track.shown
         assert shown is not None
-        box, others, paired = shown.box, shown.others, len(shown.others) == 1
-        how = "illuminant maps" if self._fusion == "paper" else "light, colour, sharpness or noise"
-        explanation = f"This face disagrees with the {len(others)} others in its {how}."
-        if paired:
-            box, others = enclosing_box([box, *others]), (box, *others)
-            explanation = (
-                f"These two faces disagree in their {how}. With only two, which one is foreign "
-                "cannot be told."
-            )
+        suspects, cues = _suspects(shown), shown.judgement.cues
         return Finding(
             kind="splice",
             score=score,
@@ -140,20 +153,26 @@ class FaceTracks:
             end_frame=last.frame,
             start_seconds=first.seconds,
             end_seconds=last.seconds,
-            box=box,
-            faces=others if paired else (box, *others),
-            explanation=explanation,
+            box=enclosing_box(suspects),
+            faces=(*suspects, *(box for box in shown.others if box not in suspects)),
+            explanation=explanation(cues, others=len(shown.others), paired=len(suspects) > 1),
+            cues=cues,
         )
 
     def _masks(self, track: _Track) -> BoxMasks:
-        boxes = [[s.box, *s.others] if len(s.others) == 1 else [s.box] for s in track.sightings]
+        boxes = [_suspects(sighting) for sighting in track.sightings]
         return BoxMasks([s.frame for s in track.sightings], boxes, *self._size)
 
 
 def _is_partner(track: _Track, other: _Track) -> bool:
-    """Two faces alone have the same margin, and make one finding."""
-    pairs = {(s.frame, s.others) for s in other.sightings}
-    return any((s.frame, (s.box,)) in pairs for s in track.sightings)
+    """The two faces of a pair can have the same strength, and make one finding."""
+    pairs = {(s.frame, *_suspects(s)[1:]) for s in other.sightings}
+    return any((s.frame, s.box) in pairs for s in track.sightings)
+
+
+def _suspects(sighting: Sighting) -> list[Box]:
+    rival = sighting.judgement.rival
+    return [sighting.box] if rival is None else [sighting.box, sighting.others[rival]]
 
 
 def _overlap(first: Box, second: Box) -> float:

@@ -1,26 +1,27 @@
-"""Paste a person from one photo over a person in another.
+"""Put a person from one photo into another, beside its people or in the place of one.
 
-Forged, untouched and control pictures all end with the same resampling and JPEG.
+Forged, untouched and control pictures all get the same kinds of camera, and are saved alike.
 """
 
-import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image
 
+from lbp_torch.core.boxes import area, intersection, scaled
 from lbp_torch.core.results import Box
-from lbp_torch.lab.video import resize, to_bytes
+from lbp_torch.lab.splices.cutouts import blend, colour_matched, cut_out, skin_of, surroundings
+from lbp_torch.lab.splices.histories import SAVINGS, Camera, saved
+from lbp_torch.lab.video import resize
 from lbp_torch.media.still import StillReader
 
 KINDS = ("authentic", "spliced", "control")
-_FACE_WIDTHS = (40, 500)
-_DONOR_SCALES = (0.55, 1.2)
-_MATCHED_SHARE = 1 / 3
-_MAX_SIDE = 2400
+_MIN_FACE, _MAX_FACE = 40, 320
+_DONOR_SCALES = (0.55, 1.25)
+_NEW_CAMERA, _SAME_CAMERA, _MATCHED, _BESIDE, _UNSCALED = 0.6, 0.3, 0.6, 0.4, 0.2  # shares
+_MAX_SIZE = (1280, 960)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,16 +41,14 @@ class Photo:
 @dataclass(frozen=True, kw_only=True)
 class Composite:
     kind: str
-    jpeg: bytes
+    file: bytes
+    suffix: str
+    saving: str
     faces: list[Box]
-    target: int
-    """Which of the faces was pasted, or would have been."""
+    """The first was pasted, or would have been."""
     mask: np.ndarray
     colour_matched: bool
     donor: str | None
-
-    def pixels(self) -> np.ndarray:
-        return np.array(Image.open(io.BytesIO(self.jpeg)))
 
 
 def photo_name(path: Path) -> str:
@@ -62,93 +61,133 @@ def composites(
 ) -> Iterator[Composite]:
     """Make one picture of each listed kind. A splice with no donor of a fitting size is left out.
 
-    A control has its own face cut out, resampled and pasted back, so that only the light is true.
+    A control has its own person cut out, resampled and pasted back, so that the light is true.
     """
-    picture, widths = host.read(), np.array([box[2] for box in host.faces])
+    whole, widths = host.read(), np.array([box[2] for box in host.faces])
     for kind in kinds:
         # Larger faces first: those are the people whom a picture is about.
-        target = int(rng.choice(len(widths), p=widths**2 / (widths**2).sum()))
-        box, matched = host.faces[target], bool(rng.random() < _MATCHED_SHARE)
-        pasted, mask, donor = picture, np.zeros(picture.shape[:2], bool), None
-        if kind == "spliced":
-            options = [
-                (photo, face)
-                for photo in donors
-                for face in photo.faces
-                if photo != host and _DONOR_SCALES[0] <= box[2] / face[2] <= _DONOR_SCALES[1]
-            ]
-            if not options:
+        target = host.faces[rng.choice(len(widths), p=widths**2 / (widths**2).sum())]
+        camera = Camera.random(rng) if rng.random() < _NEW_CAMERA else None
+        zoom = np.exp(rng.uniform(-0.4, 1.2)) if camera else 1
+        zoom = float(np.clip(zoom * target[2], _MIN_FACE, _MAX_FACE) / target[2]) if camera else 1
+        picture, faces = _framed(
+            whole, [target, *(f for f in host.faces if f != target)], zoom, rng
+        )
+        picture = camera.photograph(picture, rng) if camera else picture
+        mask, donor, matched = np.zeros(picture.shape[:2], bool), None, rng.random() < _MATCHED
+        if kind != "authentic":
+            given = (host, target) if kind == "control" else _donor(host, target, donors, rng)
+            if given is None:
                 continue
-            chances = np.array([1 / len(photo.faces) for photo, _ in options])
-            donor, face = options[rng.choice(len(options), p=chances / chances.sum())]
-            pasted, mask = _paste(picture, host.faces, target, donor.read(), face, matched, rng)
-        elif kind == "control":
-            zoom = 1 / rng.uniform(*_DONOR_SCALES)
-            own = cv2.resize(picture, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_LANCZOS4)
-            pasted, mask = _paste(
-                picture, host.faces, target, own, _scaled(box, zoom), matched, rng
+            donor, body = given[0], bool(rng.random() < 0.6)
+            if camera and rng.random() > _SAME_CAMERA:
+                camera = Camera.random(rng)
+            person, face = _person(donor.read(), given[1], faces[0], camera, body, rng)
+            if matched:
+                person = colour_matched(
+                    person, face, skin_of(picture, faces[0]), rng.uniform(0.5, 1)
+                )
+            if body and kind == "spliced" and rng.random() < _BESIDE:
+                faces = [*_place_beside(faces, picture.shape[1], rng), *faces]
+            x, y, wider, higher = np.subtract(faces[0], face).tolist()
+            feather = float(np.exp(rng.uniform(np.log(0.5), np.log(1 + face[2] / 60))))
+            cover = cut_out(person, face, body=body)
+            picture, mask = blend(
+                picture, person, cover, (x + wider // 2, y + higher // 2), faces[1:], feather
             )
 
-        scale = min(np.exp(rng.uniform(np.log(0.7), np.log(1.4))), _MAX_SIDE / max(picture.shape))
-        scale = float(np.clip(scale * box[2], *_FACE_WIDTHS) / box[2])
-        size = round(picture.shape[1] * scale), round(picture.shape[0] * scale)
-        jpeg = io.BytesIO()
-        Image.fromarray(resize(pasted, size)).save(jpeg, "JPEG", quality=int(rng.integers(75, 96)))
+        saving = str(rng.choice(list(SAVINGS), p=list(SAVINGS.values())))
+        file, suffix, scale, (left, top) = saved(picture, saving, _MIN_FACE / faces[0][2], rng)
+        mask = mask[top:, left:]
+        size = round(len(mask[0]) * scale), round(len(mask) * scale)
+        moved = (scaled((x - int(left), y - int(top), w, h), scale) for x, y, w, h in faces)
         yield Composite(
             kind=kind,
-            jpeg=jpeg.getvalue(),
-            faces=[_scaled(face, scale) for face in host.faces],
-            target=target,
-            mask=cv2.resize(mask.view(np.uint8), size, interpolation=cv2.INTER_NEAREST) > 0,
+            file=file,
+            suffix=suffix,
+            saving=saving,
+            faces=[intersection(box, (0, 0, *size)) for box in moved],
+            mask=cv2.resize(mask.astype(np.uint8), size, interpolation=cv2.INTER_NEAREST) > 0,
             colour_matched=matched and kind != "authentic",
-            donor=None if donor is None else donor.name,
+            donor=donor.name if donor and kind == "spliced" else None,
         )
 
 
-def _paste(
-    host: np.ndarray,
-    faces: Sequence[Box],
-    target: int,
+def _framed(
+    picture: np.ndarray, faces: Sequence[Box], zoom: float, rng: np.random.Generator
+) -> tuple[np.ndarray, list[Box]]:
+    """Crop a large picture round the first face, on its JPEG's grid, and zoom."""
+    window = []
+    for axis, most in enumerate(_MAX_SIZE):
+        side, start, extent = picture.shape[1 - axis], faces[0][axis], faces[0][axis + 2]
+        length = min(max(round(most / zoom), 2 * extent + 64), side)
+        first = start + extent / 2 - rng.uniform(0.35, 0.65) * length
+        first = int(np.clip(first, 0, side - length)) // 16 * 16
+        window.append((first, min(length + 15, side - first)))
+    (left, width), (top, height) = window
+    size = round(width * zoom), round(height * zoom)
+    part = picture[top : top + height, left : left + width]
+    shown = [(x - left, y - top, w, h) for x, y, w, h in faces]
+    inside = [box for box in shown if intersection(box, (0, 0, width, height)) == box]
+    return part if zoom == 1 else resize(part, size), [scaled(box, zoom) for box in inside]
+
+
+def _donor(
+    host: Photo, target: Box, donors: Sequence[Photo], rng: np.random.Generator
+) -> tuple[Photo, Box] | None:
+    options = [
+        (photo, face)
+        for photo in donors
+        for face in photo.faces
+        if photo != host and _DONOR_SCALES[0] <= target[2] / face[2] <= _DONOR_SCALES[1]
+    ]
+    chances = np.array([1 / len(photo.faces) for photo, _ in options])
+    return options[rng.choice(len(options), p=chances / chances.sum())] if options else None
+
+
+def _person(
     donor: np.ndarray,
     face: Box,
-    matched: bool,
+    target: Box,
+    camera: Camera | None,
+    body: bool,
     rng: np.random.Generator,
-) -> tuple[np.ndarray, np.ndarray]:
-    x, y, width, height = faces[target]
-    left, top = max(0, x - width), max(0, y - height)
-    area = np.s_[top : y + 3 * height, left : x + 2 * width]
-    under = host[area].astype(np.float32)
-    centre, size = (x + width / 2 - left, y + height / 2 - top), under.shape[1::-1]
+) -> tuple[np.ndarray, Box]:
+    """Return the donor's face and its surroundings, at about the target's size."""
+    left, top, width, height = surroundings(face, body=body)
+    rows, columns = (
+        np.arange(start, start + length).clip(0, side - 1)
+        for start, length, side in ((top, height, len(donor)), (left, width, donor.shape[1]))
+    )
+    person, face = donor[np.ix_(rows, columns)], (face[0] - left, face[1] - top, *face[2:])
+    scale = (area(target) / area(face)) ** 0.5
 
-    scale = (width * height / (face[2] * face[3])) ** 0.5
-    middle = (np.array(face[:2]) + np.array(face[2:]) / 2) * scale
-    scaled = resize(donor, (round(donor.shape[1] * scale), round(donor.shape[0] * scale)))
-    move = np.hstack([np.eye(2), (centre - middle).round()[:, None]])
-    over = cv2.warpAffine(scaled, move, size, borderMode=cv2.BORDER_REFLECT).astype(np.float32)
+    def zoomed(zoom: float) -> tuple[np.ndarray, Box]:
+        size = round(person.shape[1] * zoom), round(len(person) * zoom)
+        return resize(person, size), scaled(face, zoom)
 
-    def ellipse(at: Sequence[float], across: float, down: float) -> np.ndarray:
-        canvas = np.zeros(under.shape[:2], np.float32)
-        return cv2.ellipse(canvas, (at, (across, down), 0), [1], -1)
-
-    if matched:
-        skin = ellipse(centre, 0.7 * width, 0.7 * height) > 0
-        over *= (under[skin].mean(0) + 1) / (over[skin].mean(0) + 1)
-    cover = ellipse(centre, *(rng.uniform(1.15, 1.6) * np.array([width, height])))
-    if rng.random() < 0.5:
-        shoulders = ellipse((centre[0], centre[1] + 1.3 * height), 2.2 * width, 1.7 * height)
-        cover = np.maximum(cover, shoulders)
-    for index, (x, y, across, down) in enumerate(faces):
-        if index != target:  # other people stay in front
-            cover *= 1 - ellipse(
-                (x + across / 2 - left, y + down / 2 - top), 1.2 * across, 1.2 * down
+    unscaled = rng.random() < _UNSCALED
+    if camera:
+        forger = 1 if unscaled else rng.uniform(*_DONOR_SCALES)
+        person, face = zoomed(scale / forger)
+        person, scale = camera.photograph(person, rng), forger
+    if not (unscaled and abs(np.log(scale)) < 0.1):
+        person, face = zoomed(scale)
+        if rng.random() < 0.3:
+            centre = face[0] + face[2] / 2, face[1] + face[3] / 2
+            turn = cv2.getRotationMatrix2D(centre, rng.uniform(-8, 8), 1)
+            person = cv2.warpAffine(
+                person, turn, person.shape[1::-1], None, cv2.INTER_CUBIC, cv2.BORDER_REFLECT
             )
-    cover = cv2.GaussianBlur(cover, (0, 0), max(0.7, rng.uniform(0.01, 0.05) * width))
-    pasted, mask = host.copy(), np.zeros(host.shape[:2], bool)
-    pasted[area] = to_bytes(under + cover[..., None] * (over - under))
-    mask[area] = cover > 0.5
-    return pasted, mask
+    return person, face
 
 
-def _scaled(box: Box, scale: float) -> Box:
-    x, y, width, height = (int(value * scale) for value in box)
-    return x, y, width, height
+def _place_beside(faces: Sequence[Box], width: int, rng: np.random.Generator) -> list[Box]:
+    """Return a free place near the first face, if there is one."""
+    x, y, across, down = faces[0]
+    for step in rng.permutation([-3.5, -2.5, -1.6, 1.6, 2.5, 3.5]).tolist():
+        place = round(x + step * across), y, across, down
+        room = place[0] - across // 3, y - down // 2, 5 * across // 3, 3 * down
+        if 0 <= place[0] <= width - across and not any(area(intersection(room, f)) for f in faces):
+            return [place]
+    return []

@@ -52,11 +52,12 @@ def _write(
     kinds, details = ["authentic", "control", *["spliced"] * count], {}
     for number, made in enumerate(composites(host, donors, kinds, generator_for(seed, host.name))):
         name = f"{host.name}{VARIANT_MARK}{number}"
-        (root / made.kind / f"{name}.jpg").write_bytes(made.jpeg)
+        (root / made.kind / (name + made.suffix)).write_bytes(made.file)
         if made.kind == "spliced":
             Image.fromarray(made.mask).save(root / "masks" / f"{name}.png")
-        details[f"{made.kind}/{name}.jpg"] = {
-            "face": made.faces[made.target],
+        details[f"{made.kind}/{name}{made.suffix}"] = {
+            "face": made.faces[0],
+            "saving": made.saving,
             "donor": made.donor,
             "colour_matched": made.colour_matched,
         }

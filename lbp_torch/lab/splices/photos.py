@@ -34,11 +34,21 @@ class Labelled:
 
     @property
     def scene(self) -> str:
-        return self.path.stem.partition("@")[0]
+        return str(self.details.get("scene") or self.path.stem.partition("@")[0])
+
+    @property
+    def is_located(self) -> bool:
+        """Whether it is known which faces, if any, are foreign."""
+        return self.kind != "spliced" or self.mask_path is not None or "face" in self.details
 
     def mask(self, width: int, height: int) -> np.ndarray | None:
+        """Without a file, the box that the details give for a spliced face stands in."""
         if self.mask_path is None:
-            return None
+            if self.kind != "spliced" or not self.is_located:
+                return None
+            (x, y, across, down), mask = self.details["face"], np.zeros((height, width), bool)
+            mask[y : y + down, x : x + across] = True
+            return mask
         return (stretch(read_mask(self.mask_path), height, width) ^ self.black_is_forged).numpy()
 
 

@@ -11,14 +11,23 @@ from sklearn.metrics import roc_auc_score
 from lbp_torch.core.errors import InputError, SettingsError
 from lbp_torch.core.version import __version__
 from lbp_torch.detectors.splice.model import SpliceModel
+from lbp_torch.detectors.splice.tracks import PHOTO_AIMS
+from lbp_torch.lab.metrics import grouped
 from lbp_torch.lab.plots import plot_roc
+from lbp_torch.lab.splices.biases import kinds_of
 from lbp_torch.lab.splices.fitting import fit_splice
 from lbp_torch.lab.splices.photos import group_photo, photos_in, read_labelled
-from lbp_torch.lab.splices.samples import Sample, group_samples, labelled_samples
+from lbp_torch.lab.splices.samples import (
+    Sample,
+    are_enough,
+    deal,
+    group_samples,
+    labelled_samples,
+    strangers,
+)
 from lbp_torch.lab.workers import run_jobs
 
-FOLDS = 5
-_MIN_PER_FOLD = 2
+_NO_PAIR = -99.0
 
 
 def train_splice(
@@ -36,33 +45,54 @@ def train_splice(
     elif test_sources:
         raise SettingsError(f"--test-source names folders in {folder / 'groups'}, which is missing")
     else:
-        samples, sources = _from_labelled(folder, seed, workers, say), []
-    forged = np.array([sample.foreign.any() and not sample.foreign.all() for sample in samples])
-    folds = np.array([sample.fold for sample in samples])
-    if any(
-        np.sum((folds == fold) & (forged == side)) < _MIN_PER_FOLD
-        for fold in range(FOLDS)
-        for side in (0, 1)
-    ):
+        say("Measuring the faces")
+        samples, sources = labelled_samples(read_labelled(folder), seed, workers), []
+        samples += strangers(samples, seed)
+    if not are_enough(samples):
         raise InputError(
             f"{folder} has too few colour photos with two or more faces: training needs dozens"
         )
     say("Fitting the SVMs")
+    model, curves = fit_and_describe(samples, sources, seed)
+    model.save(out)
+    plot_roc(curves, out / "splice-roc.png")
+    return model
+
+
+def fit_and_describe(
+    samples: Sequence[Sample], sources: list[str], seed: int
+) -> tuple[SpliceModel, dict[str, tuple[np.ndarray, np.ndarray]]]:
+    """Return the model, and by method the labels and the blind strengths of its photos."""
     model, strengths = fit_splice(samples, seed)
     plain = np.array([sample.kind != "control" for sample in samples])
     labels = np.array([sample.kind == "spliced" for sample in samples])[plain]
-    curves = {name: (labels, values[plain]) for name, values in strengths.items()}
+    curves = {
+        name: (labels, np.array([float(own.nan_to_num(_NO_PAIR).max()) for own in each])[plain])
+        for name, each in strengths.items()
+    }
+    least = model.fusion.tails["fused"].level(PHOTO_AIMS["normal"])
+    untouched = [
+        (sample, bool(own.max() > least))
+        for sample, own in zip(samples, strengths["calibrated"], strict=True)
+        if sample.kind == "authentic"
+    ]
+
+    def kinds(sample: Sample) -> list[str]:
+        own = [source for source in sources if sample.scene.startswith(f"{source}-")]
+        return ["all", *own, *kinds_of(sample.features["lightness"])]
+
     training = {
         "version": __version__,
         "seed": seed,
         "sources": sources,
         "photos": len({sample.scene for sample in samples}),
         "cross_validated_auc": {n: round(roc_auc_score(*curve), 3) for n, curve in curves.items()},
+        "false_alarms": {
+            name: f"{sum(flagged for _, flagged in own)} of {len(own)}"
+            for name, own in grouped(untouched, lambda pair: kinds(pair[0]))
+        },
     }
-    model = replace(model, training=training)
-    model.save(out)
-    plot_roc(curves, out / "splice-roc.png")
-    return model
+    return replace(model, training=training), curves
 
 
 def _from_groups(
@@ -74,7 +104,7 @@ def _from_groups(
     paths = [path for path in paths if path.parent.name not in test_sources]
     say(f"Finding the faces in {len(paths)} photos")
     photos = [photo for photo in run_jobs(group_photo, paths, workers) if photo]
-    dealt = list(zip(photos, _deal(len(photos), seed), strict=True))
+    dealt = list(zip(photos, deal(len(photos), seed), strict=True))
     # Donors come from the host's own source, or the model could learn to tell sources apart.
     jobs = [
         (host, [p for p, other in dealt if other == fold and p.source == host.source], fold)
@@ -85,20 +115,3 @@ def _from_groups(
         samples += own
         say(f"Composites: {done}/{len(jobs)} photos")
     return samples, sorted({photo.source for photo in photos})
-
-
-def _from_labelled(
-    folder: Path, seed: int, workers: int, say: Callable[[str], None]
-) -> list[Sample]:
-    photos = read_labelled(folder)
-    spliced = {photo.scene for photo in photos if photo.kind == "spliced"}
-    folds: dict[str, int] = {}
-    for scenes in (spliced, {photo.scene for photo in photos} - spliced):
-        folds |= zip(sorted(scenes), _deal(len(scenes), seed), strict=True)
-    say(f"Measuring the faces in {len(photos)} photos")
-    jobs = [(photo, folds[photo.scene]) for photo in photos]
-    return [sample for own in run_jobs(labelled_samples, jobs, workers) for sample in own]
-
-
-def _deal(count: int, seed: int) -> list[int]:
-    return [int(place) % FOLDS for place in np.random.default_rng(seed).permutation(count)]

@@ -1,7 +1,7 @@
-"""Scan labelled photos with each of the splice model's fusions, and sum the results up."""
+"""Scan labelled photos by each method, and sum the results up."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
 
@@ -10,23 +10,21 @@ from sklearn.metrics import roc_auc_score
 
 from lbp_torch.core.errors import MediaError
 from lbp_torch.core.results import Verdict
-from lbp_torch.core.settings import Settings
+from lbp_torch.core.settings import METHODS, Settings
 from lbp_torch.detectors.protocol import Scope
 from lbp_torch.detectors.splice.detector import FaceFeature
 from lbp_torch.detectors.splice.faces import find_faces
 from lbp_torch.detectors.splice.features import measure_faces
-from lbp_torch.detectors.splice.pairs import FUSIONS
 from lbp_torch.detectors.splice.survey import FaceSurvey
 from lbp_torch.detectors.splice.tracks import FaceTracks
 from lbp_torch.lab.metrics import grouped, verdict_shares
+from lbp_torch.lab.splices.biases import kinds_of
 from lbp_torch.lab.splices.photos import Labelled
 from lbp_torch.lab.splices.samples import is_covered
 from lbp_torch.media.array_reader import ArrayReader
 from lbp_torch.media.frames import batches
 from lbp_torch.media.still import StillReader
 from lbp_torch.runtime.analyzer import shared_analyzer
-
-_LIGHTNESS_BANDS = ((0, 10), (10, 20), (20, 101))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,8 +37,10 @@ class PhotoTrial:
     verdict: Verdict
     scores: dict[str, float]
     suspect: dict[str, bool]
-    """Both by fusion."""
+    """Both by method."""
     right_face: bool | None
+    """Whether the finding names the spliced face, and no other."""
+    cues: tuple[str, ...]
 
 
 @torch.inference_mode()
@@ -56,17 +56,17 @@ def run_photo_trial(settings: Settings, device: str, photo: Labelled) -> PhotoTr
     faces = find_faces(rgb, still=True)
     scope, frames = Scope(faces=faces), ArrayReader(rgb, frames_per_second=1).frames()
     (batch,), reports = batches(frames, device=analyzer.device), {}
-    for fusion in FUSIONS:
-        (sample,) = FaceSurvey(feature.model, fusion, analyzer.device, scope).update(batch)
-        tail = feature.model.calibrations[fusion].tail
-        tracks = FaceTracks(tail, fusion, settings.sensitivity, scope)
+    for method in METHODS:
+        judge = replace(feature.judge, method=method)
+        (sample,) = FaceSurvey(judge, scope).update(batch)
+        tracks = FaceTracks(judge, settings.sensitivity, scope)
         tracks.add(sample)
-        reports[fusion] = tracks.finish(1).report
+        reports[method] = tracks.finish(1).report
     default, mask = reports["calibrated"], photo.mask(rgb.shape[1], rgb.shape[0])
     right_face = None
     if default.findings and mask is not None:
-        named = default.findings[0].faces or ()
-        right_face = any(is_covered(box, mask) for box in named[: 2 if len(named) == 2 else 1])
+        # A pair's box is no face's.
+        right_face = (box := default.findings[0].box) in faces and is_covered(box, mask)
     applies = default.outcome.verdict != Verdict.NOT_APPLICABLE
     lightness = measure_faces(rgb, faces)["lightness"] if applies else None
     return PhotoTrial(
@@ -79,6 +79,7 @@ def run_photo_trial(settings: Settings, device: str, photo: Labelled) -> PhotoTr
         scores={fusion: report.outcome.score for fusion, report in reports.items()},
         suspect={fusion: bool(report.findings) for fusion, report in reports.items()},
         right_face=right_face,
+        cues=next((finding.cues or () for finding in default.findings), ()),
     )
 
 
@@ -89,7 +90,7 @@ def summarise_photos(trials: Sequence[PhotoTrial]) -> dict[str, Any]:
     def figures(group: Sequence[PhotoTrial]) -> dict[str, Any]:
         named = [trial.right_face for trial in group if trial.right_face is not None]
         by_fusion = {}
-        for fusion in FUSIONS:
+        for fusion in METHODS:
             auc = None
             if untouched and group[0].kind != "authentic":
                 scores = [trial.scores[fusion] for trial in (*untouched, *group)]
@@ -105,9 +106,7 @@ def _groups(photo: Labelled, lightness: torch.Tensor | None) -> Iterator[str]:
     yield photo.kind
     if photo.kind == "spliced" and "colour_matched" in photo.details:
         yield "spliced, colour " + ("matched" if photo.details["colour_matched"] else "as it was")
+    if photo.kind == "spliced" and "saving" in photo.details:
+        yield f"spliced, {photo.details['saving']}"
     if photo.kind == "authentic" and lightness is not None:
-        yield "authentic, " + ("2 faces" if len(lightness) == 2 else "3 faces or more")
-        spread = float(lightness.max() - lightness.min())
-        for low, high in _LIGHTNESS_BANDS:
-            if low <= spread < high:
-                yield f"authentic, skin lightness spread {low:02}-{min(high, 100)}"
+        yield from (f"authentic, {kind}" for kind in kinds_of(lightness.numpy()))

@@ -1,4 +1,6 @@
+import io
 import json
+import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -6,14 +8,17 @@ import pytest
 import torch
 from clips import group, write_video
 from PIL import Image
+from skimage import data
+from sklearn.svm import SVC
 
 import lbp_torch
 from lbp_torch import SettingsError
 from lbp_torch.cli.main import main
-from lbp_torch.detectors.model_paths import model_folder
+from lbp_torch.detectors.splice import paper
 from lbp_torch.detectors.splice.features import measure_faces
+from lbp_torch.detectors.splice.judging import FaceJudge
 from lbp_torch.detectors.splice.model import load_splice_model
-from lbp_torch.lab.splices.photos import read_labelled
+from lbp_torch.detectors.splice.svm import Svm
 
 FACE = (58, 45, 92, 115)
 
@@ -40,26 +45,110 @@ def test_the_odd_face_is_named():
     assert result.mask(0)[100, 525] and not result.mask(0)[:, :420].any()
 
 
-def test_with_two_faces_the_pair_is_named():
-    result = analyze(group(2, foreign=0), faces=boxes(2))
-    (finding,) = result.findings
+def test_the_papers_method_names_the_worst_pair():
+    pairs, margins = torch.triu_indices(3, 3, 1), torch.tensor([-3.0, 0.5, -2.0])
+    assert paper.worst_pair(margins, pairs).tolist() == [0.5, -2, 0.5]
+
+
+def photographed(picture, quality, seed):
+    noisy = picture + np.random.default_rng(seed).normal(0, 2, picture.shape)
+    file = io.BytesIO()
+    Image.fromarray(noisy.clip(0, 255).astype("u1")).save(file, "JPEG", quality=quality)
+    return np.array(Image.open(file))
+
+
+@pytest.mark.parametrize("people", [1, 2])
+def test_a_person_from_another_jpeg_is_named_although_the_light_is_the_same(people):
+    portrait = Image.fromarray(data.astronaut()[:300, 60:380]).resize((640, 600), Image.BICUBIC)
+    scene = 0.9 * np.hstack([portrait] * people)
+    host = photographed(scene, 80, 0)
+    forged = host.copy()
+    forged[60:420, 180:480] = photographed(scene[3:, 5:], 92, 1)[57:417, 175:475]
+    assert analyze(photographed(host, 95, 2)).verdict == "no_evidence"
+    (finding,) = analyze(forged).findings
+    assert finding.box == pytest.approx((236, 130, 184, 230), abs=30)
+    assert {"jpeg_grid", "quantisation"} <= set(finding.cues) and "JPEG" in finding.explanation
+    assert len(finding.faces) == people
+
+
+def test_the_map_that_is_shown_is_the_one_that_decided():
+    rgb = torch.from_numpy(group(3, foreign=1))
+    whole, partial = (paper.estimate_illuminant(rgb, still=True, only=o) for o in ((), boxes(3)))
+    faces = [paper.extract_faces(maps, boxes(3), 630)["iic"] for maps in (whole, partial)]
+    assert torch.equal(*faces) and faces[0].any(1).float().mean() > 0.8
+    shown = torch.from_numpy(analyze(rgb).findings[0].evidence.values).permute(2, 0, 1)[None]
+    warmth = [
+        (own[:, 0] / own.sum(1).clamp(min=1e-3)).flatten(1).median(1).values
+        for own in (faces[0], paper.extract_faces({"iic": shown.float()}, boxes(3), 630)["iic"])
+    ]
+    torch.testing.assert_close(*warmth, atol=0.02, rtol=0)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_svm_is_scikit_learns_again_from_its_support_vectors(seed):
+    rng = np.random.default_rng(seed)
+    points, others = rng.normal(size=(2, 300, 4))
+    labels = points[:, 0] * points[:, 1] + rng.normal(0, 0.5, 300) > 0.3
+    fitted = SVC(C=2, gamma=1, class_weight="balanced").fit(points / 2, labels)
+    stored = Svm(
+        centre=torch.zeros(4),
+        projection=torch.eye(4) / 2,
+        vectors=torch.tensor(fitted.support_vectors_).float(),
+        weights=torch.tensor(fitted.dual_coef_[0]).float(),
+    )
+    margins = stored.margins(torch.from_numpy(others))
+    assert margins.tolist() == pytest.approx(fitted.decision_function(others / 2), abs=0.005)
+
+
+def test_a_model_of_format_1_gives_what_it_gave_and_stands_in_for_its_part(tmp_path):
+    with tarfile.open(Path(__file__).parents[2] / "support/stores/splice-format-1.tar.xz") as file:
+        file.extractall(tmp_path, filter="data")
+    pairs, picture = load_splice_model(tmp_path).pairs, group(3, foreign=1)
+    features = measure_faces(torch.from_numpy(picture), boxes(3), whole_maps=pairs.whole_maps)
+    strengths = pairs.strengths(features, "paper", "calibrated")
+    assert strengths["paper"].tolist() == pytest.approx([0.046, 1.06, 0.065], abs=0.02)
+    assert strengths["calibrated"].tolist() == pytest.approx([0.053, 1.049, 0.057], abs=0.02)
+    for method in ("calibrated", "paper"):
+        (finding,) = analyze(picture, faces=boxes(3), model=tmp_path, splice_method=method).findings
+        assert finding.box == boxes(3)[1]
+    (finding,) = analyze(group(2, 0), faces=boxes(2), model=tmp_path, method="paper").findings
     assert finding.box == (58, 45, 302, 115) and "cannot be told" in finding.explanation
-    assert result.provenance["faces"] == [list(box) for box in boxes(2)]
+    assert finding.cues == ("illuminant",)
 
 
-@pytest.mark.parametrize("fusion", ["paper", "calibrated"])
-def test_the_order_of_the_faces_makes_no_difference(fusion):
-    model = load_splice_model(model_folder(None, "splice"), torch.device("cpu"))
-    rgb, order = torch.from_numpy(group(3, foreign=1)), [2, 0, 1]
-    plain = model.strengths(measure_faces(rgb, boxes(3)), fusion)
-    shuffled = model.strengths(measure_faces(rgb, [boxes(3)[i] for i in order]), fusion)
-    torch.testing.assert_close(shuffled, plain[order], atol=1e-3, rtol=0)
+@pytest.mark.parametrize("method", ["paper", "calibrated"])
+def test_the_order_of_the_faces_makes_no_difference(method):
+    judge = FaceJudge(load_splice_model(None), method, torch.device("cpu"))
+    rgb = torch.from_numpy(group(3, foreign=1))
+    plain, turned = (judge.judge(rgb, own, still=True) for own in (boxes(3), boxes(3)[::-1]))
+    assert [own.strength for own in turned[::-1]] == pytest.approx(
+        [own.strength for own in plain], abs=1e-3
+    )
+
+
+def test_the_splice_method_follows_the_method_unless_it_is_given():
+    def score(**options):
+        return analyze(group(2), **options).detectors["splice"].score
+
+    assert score(method="paper") == score(splice_method="paper") != score()
+    assert score(method="paper", splice_method="calibrated") == score()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_boxes_in_any_picture_get_a_verdict(seed):
+    rng = np.random.default_rng(seed)
+    height, width = rng.integers(30, 220, 2)
+    picture = (group(1)[:height, :width] * rng.choice([0.02, 1, 4])).clip(0, 255).astype("u1")
+    sides = rng.integers(28, min(picture.shape[:2]) + 1, rng.integers(1, 4))
+    faces = [(0, rng.integers(len(picture) - side + 1), side, side) for side in sides]
+    result = analyze(picture, faces=faces)
+    assert result.status == "ok" and 0 <= result.detectors["splice"].score <= 1
 
 
 @pytest.mark.parametrize(
     ("picture", "cause"),
     [
-        (lambda: group(1), "fewer than two"),
+        (lambda: group(1)[::2, ::2], "fewer than two"),
         (lambda: group(2)[..., [1, 1, 1]], "no colour"),
         (lambda: (group(2)[..., 1:2] * (1, 0.85, 0.7)).astype("u1"), "no colour"),
     ],
@@ -102,37 +191,3 @@ def test_boxes_from_the_command_line(tmp_path, monkeypatch, capsys):
     Path("in/faces.json").write_text(json.dumps({"e.png": boxes(2)}))
     assert main([*scan, "--faces", "in/faces.json"]) == 2
     assert "'e.png'" in capsys.readouterr().err
-
-
-def test_dso1_is_read_as_distributed_and_trains_a_model(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    for name in ("DSO-1", "DSO-1-Fake-Images-Masks"):
-        Path("tifs", name).mkdir(parents=True)
-    mask = np.full((220, 420), 255, "u1")
-    mask[:, 210:] = 0
-    for number in range(16):
-        Image.fromarray(group(2, seed=number)).save(f"tifs/DSO-1/normal-{number:02}.png")
-        Image.fromarray(group(2, 1, seed=50 + number)).save(f"tifs/DSO-1/splicing-{number:02}.png")
-        Image.fromarray(mask).save(f"tifs/DSO-1-Fake-Images-Masks/splicing-{number:02}.png")
-    for folder in ("tifs", "tifs/DSO-1"):
-        assert read_labelled(Path(folder))[-1].mask(420, 220)[0, [0, 419]].tolist() == [False, True]
-    assert main(["train", "tifs", "--out", "model", "--workers", "1"]) == 0
-    assert "calibrated 1.00" in capsys.readouterr().out and Path("model/splice-roc.png").exists()
-    own = lbp_torch.analyze(group(2, 1, seed=99), model="model", device="cpu")
-    shipped = lbp_torch.analyze(group(2), device="cpu").provenance["models"]
-    assert own.verdict == "suspect"
-    assert own.provenance["models"]["splice"] != shipped["splice"]
-    assert own.provenance["models"]["removal"] == shipped["removal"]
-
-
-def test_forge_and_evaluate_photos(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Path("party").mkdir()
-    Image.fromarray(group(3)).save("party/warm.png")
-    Image.fromarray(np.hstack([group(1, foreign=0)] * 3)).save("party/cool.png")
-    assert main(["forge", "party", "--splice", "2", "--out", "suite", "--workers", "1"]) == 0
-    assert main(["evaluate", "suite", "--workers", "1"]) == 0
-    figures = json.loads(Path("lbp-evaluation/figures.json").read_text())["splices"]
-    assert [figures[kind]["clips"] for kind in ("authentic", "control", "spliced")] == [2, 2, 4]
-    assert figures["spliced"]["fusions"]["calibrated"]["auc"] > 0.8
-    assert figures["control"]["suspect"] == 0 and Path("lbp-evaluation/splice-roc.png").exists()

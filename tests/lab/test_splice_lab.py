@@ -1,0 +1,46 @@
+import json
+from pathlib import Path
+
+import numpy as np
+from clips import group
+from PIL import Image
+
+import lbp_torch
+from lbp_torch.cli.main import main
+from lbp_torch.lab.splices.photos import read_labelled
+
+
+def test_dso1_is_read_as_distributed_and_trains_a_model(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for name in ("DSO-1", "DSO-1-Fake-Images-Masks"):
+        Path("tifs", name).mkdir(parents=True)
+    mask = np.full((220, 420), 255, "u1")
+    mask[:, 210:] = 0
+    for number in range(7):
+        Image.fromarray(group(2, seed=number)).save(f"tifs/DSO-1/normal-{number:02}.png")
+        Image.fromarray(group(2, 1, seed=50 + number)).save(f"tifs/DSO-1/splicing-{number:02}.png")
+        Image.fromarray(mask).save(f"tifs/DSO-1-Fake-Images-Masks/splicing-{number:02}.png")
+    for folder in ("tifs", "tifs/DSO-1"):
+        assert read_labelled(Path(folder))[-1].mask(420, 220)[0, [0, 419]].tolist() == [False, True]
+    assert main(["train", "tifs", "--out", "model", "--workers", "1"]) == 0
+    assert "calibrated 1.00" in capsys.readouterr().out and Path("model/splice-roc.png").exists()
+    assert main(["evaluate", "tifs", "--model", "model", "--workers", "1"]) == 0
+    assert "within these 14 photos: AUC 1.00" in capsys.readouterr().out
+    own = lbp_torch.analyze(group(2, 1, seed=99), model="model", device="cpu")
+    shipped = lbp_torch.analyze(group(2), device="cpu").provenance["models"]
+    assert own.verdict == "suspect"
+    assert own.provenance["models"]["splice"] != shipped["splice"]
+    assert own.provenance["models"]["removal"] == shipped["removal"]
+
+
+def test_forge_and_evaluate_photos(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("party").mkdir()
+    Image.fromarray(group(3)).save("party/warm.png")
+    Image.fromarray(np.hstack([group(1, foreign=0)] * 3)).save("party/cool.png")
+    assert main(["forge", "party", "--splice", "2", "--out", "suite", "--workers", "1"]) == 0
+    assert main(["evaluate", "suite", "--workers", "1"]) == 0
+    figures = json.loads(Path("lbp-evaluation/figures.json").read_text())["splices"]
+    assert [figures[kind]["clips"] for kind in ("authentic", "control", "spliced")] == [2, 2, 4]
+    assert figures["spliced"]["fusions"]["calibrated"]["auc"] > 0.8
+    assert figures["authentic"]["suspect"] == 0 and Path("lbp-evaluation/splice-roc.png").exists()
