@@ -36,6 +36,24 @@ def test_a_known_light_is_recovered_within_two_degrees(light, seed, device):
     assert degrees(ops.iic_illuminant(rgb, ops.superpixels(rgb))[0], light) < 2
 
 
+@pytest.mark.parametrize("light", [(1, 0.8, 0.55), (0.65, 0.85, 1)])
+def test_highlights_bring_the_map_nearer_to_the_light(light):
+    rgb = glossy_spheres(light, 0)
+    labels, glossy = ops.superpixels(rgb), ops.highlights(rgb)
+    plain, weighted = (
+        np.mean([degrees(own, light) for own in painted[0][:, glossy[0]].T[::20]])
+        for painted in (ops.iic_map(rgb, labels), ops.iic_map(rgb, labels, glossy=glossy))
+    )
+    assert weighted < min(plain, 2)
+
+
+def test_hog_takes_other_cells_and_orientations():
+    picture = data.camera()[:64, 200:264]
+    expected = feature.hog(picture, 6, (16, 16), (4, 4), "L2")
+    found = ops.hog(torch.from_numpy(picture)[None], cells=4, orientations=6)
+    np.testing.assert_allclose(found[0], expected, atol=1e-5)
+
+
 def test_the_maps_follow_two_lights_in_one_picture(device):
     lights = (1, 0.75, 0.5), (0.55, 0.8, 1)
     rgb = torch.cat([glossy_spheres(light, 0) for light in lights], 3).to(device)

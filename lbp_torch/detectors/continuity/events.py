@@ -7,11 +7,11 @@ from itertools import pairwise
 import numpy as np
 
 from lbp_torch.detectors.continuity.freezes import freezes
-from lbp_torch.detectors.continuity.search import Break, Search, strongest_breaks
+from lbp_torch.detectors.continuity.search import HABIT_FRAMES, Break, Search, strongest_breaks
 from lbp_torch.detectors.continuity.views import MIN_INSERT_FRAMES, foreign_inserts, view_changes
 
 _MAX_EDITS = 4  # of one kind. More that are alike are the file's habit
-_HABIT_FRAMES, _STANDS_OUT = 1000, 5.0
+_STANDS_OUT = 5.0
 _LIKE_JUMP = 1.2  # in log size
 _SAME_JOIN_FRAMES = 8
 _MAX_INSERT_FRAMES = 9000
@@ -58,12 +58,12 @@ def _lone(breaks: list[Break]) -> tuple[list[Break], list[Break]]:
     for own in breaks:
         others = [other for other in breaks if other is not own]
         # Nearby, even faint ones count. Far away, a long file has some of those by chance.
-        near = [o.margin for o in others if abs(o.start - own.start) < _HABIT_FRAMES]
+        near = [o.margin for o in others if abs(o.start - own.start) < HABIT_FRAMES]
         rivals = near + [
-            o.margin for o in others if abs(o.start - own.start) >= _HABIT_FRAMES and o.margin > 0
+            o.margin for o in others if abs(o.start - own.start) >= HABIT_FRAMES and o.margin > 0
         ]
         needed = _rivals_needed(own)
-        is_one_of_many = (
+        is_one_of_many = own.alike >= _MAX_EDITS or (
             len(rivals) >= needed and sorted(rivals)[-needed] > own.margin - _STANDS_OUT
         )
         (habitual if is_one_of_many else lone).append(own)

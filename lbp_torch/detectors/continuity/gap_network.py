@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 from torch import Tensor, nn
 
 from lbp_torch.detectors.continuity.chapters import Chapter
@@ -62,3 +62,8 @@ class GapNetwork(nn.Module):
 def cut_odds(logits: np.ndarray) -> float:
     """The log-odds of a cut, against none or the frame or two that any recorder may lose."""
     return float(logsumexp(logits[GAPS > 3]) - logsumexp(logits[GAPS < 3]))
+
+
+def likely_gap(logits: np.ndarray) -> int:
+    """The median of the frames that are missing, if any are."""
+    return int(GAPS[1 + np.searchsorted(softmax(logits[1:]).cumsum(), 0.5)])

@@ -1,7 +1,8 @@
 """From a reel to weighed breaks. A margin is a strength, less the threshold for a finding."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache, partial
 
 import numpy as np
 from scipy import ndimage
@@ -9,13 +10,13 @@ from scipy import ndimage
 from lbp_torch.core.evidence import CuePlot
 from lbp_torch.core.results import MissingFrames
 from lbp_torch.detectors.continuity.beats import MIN_CLARITY
-from lbp_torch.detectors.continuity.chapters import Chapter, chapters
-from lbp_torch.detectors.continuity.gap_network import cut_odds
+from lbp_torch.detectors.continuity.chapters import Chapter, chapters, strongest
+from lbp_torch.detectors.continuity.gap_network import cut_odds, likely_gap
 from lbp_torch.detectors.continuity.joins import candidates, join_cues
 from lbp_torch.detectors.continuity.missing import Slip, missing_frames, slips_at
 from lbp_torch.detectors.continuity.model import WORTH_SEEING, ContinuityModel, join_strength
 from lbp_torch.detectors.continuity.pacemakers import earlier_interval
-from lbp_torch.detectors.continuity.signals import Viewer
+from lbp_torch.detectors.continuity.signals import NEAR_FRAMES, Viewer
 from lbp_torch.detectors.continuity.speeds import stretch_cues, stretches
 from lbp_torch.detectors.forest import Cues
 
@@ -26,6 +27,9 @@ PLAIN_MARGIN = 3.0
 _WEAK_SPEED = -2.0
 _MAX_KEPT = 1000  # of each kind, in a reel: the strongest
 _PLOT_FRAMES = 150
+HABIT_FRAMES = 1000
+_RIVALS_SEEN, _ALIKE_SHARE = 12, 1 / 4
+_PLAIN_JUMP = 2.0  # in log-odds: an earlier key frame can reach less
 _MOVING_LEVELS = 1.0
 
 
@@ -42,6 +46,8 @@ class Break:
     """The cues that agree, besides those that ``cues`` shows."""
     missing: MissingFrames | None = None
     slips: dict[str, Slip] = field(default_factory=dict)
+    alike: int = 0
+    """How many other joins nearby take out about as much, or more."""
     plots: tuple[CuePlot, ...] = ()
 
 
@@ -96,12 +102,13 @@ def strongest_breaks(breaks: Iterable[Break]) -> list[Break]:
 def _joins(chapter: Chapter, model: ContinuityModel, threshold: float) -> Iterator[Break]:
     frames = candidates(chapter)
     cues = [join_cues(chapter, frame) for frame in frames]
+    seen = cache(partial(model.gap_logits, chapter))
     for frame, own, odds in zip(frames, cues, model.weigh(cues).tolist(), strict=True):
         # Where the timestamps own up to a frame or two, the picture must jump by many more.
         step = chapter.signals["step"][frame]
         if odds <= WORTH_SEEING or (step >= 1.5 and np.exp(own["lag"]) <= 2.5 * step):
             continue
-        logits = model.gap_logits(chapter, frame)
+        logits = seen(frame)
         if (margin := join_strength(odds, cut_odds(logits), own) - threshold) > WEAK_MARGIN:
             slips = slips_at(chapter, frame)
             yield Break(
@@ -112,8 +119,18 @@ def _joins(chapter: Chapter, model: ContinuityModel, threshold: float) -> Iterat
                 cues=own | {"seen": cut_odds(logits)},
                 missing=missing_frames(logits, slips.values()),
                 slips=slips,
+                alike=_jumps_alike(chapter, frame, seen) if margin > WEAK_MARGIN / 2 else 0,
                 plots=_plots(chapter, frame, frame),
             )
+
+
+def _jumps_alike(chapter: Chapter, frame: int, seen: Callable[[int], np.ndarray]) -> int:
+    """The trees mark a jump down for each like it, so only the network can count them all."""
+    jumps, apart = chapter.logs["spike"].copy(), np.abs(np.arange(len(chapter.signals)) - frame)
+    jumps[(apart <= NEAR_FRAMES) | (apart > HABIT_FRAMES) | chapter.signals["declared"]] = -np.inf
+    rivals = map(seen, strongest(jumps, _RIVALS_SEEN, NEAR_FRAMES))
+    least = _ALIKE_SHARE * likely_gap(seen(frame))
+    return sum(cut_odds(own) > _PLAIN_JUMP and likely_gap(own) >= least for own in rivals)
 
 
 def _speeds(chapter: Chapter, model: ContinuityModel, threshold: float) -> Iterator[Break]:

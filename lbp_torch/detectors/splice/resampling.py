@@ -51,7 +51,12 @@ def _along(tiles: Tiles, luma: Tensor, starts: Tensor) -> Tensor:
     foreign = (heights - rest_heights * rest_noise * share / own_noise).amax(1)
 
     # A grid that was only shifted has the same period, and is not symmetric about this one.
-    skew = (folded - folded.flip(1).roll(1, 1)) / profiles.std().clamp(min=1e-3) * counts.sqrt() / 2
+    skew = (
+        (folded - folded.flip(1).roll(1, 1))
+        / profiles.square().mean().sqrt().clamp(min=1e-3)
+        * counts.sqrt()
+        / 2
+    )
     rest_skew = (skew * counts.sqrt()).sum(0) - (skew * counts.sqrt())[:-1]
     rest_skew = rest_skew * share / counts[:-1].sqrt()
     skew_size = rest_skew.norm(dim=1)

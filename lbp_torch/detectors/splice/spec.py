@@ -29,13 +29,16 @@ SPECS = [
         ),
         error_rates={
             "calibrated": ErrorRates(
-                false_alarms="1 of 95 photos from an unseen source (95% interval: up to 6%)",
-                found="24% of test composites; 1 of 7 real splices",
-                caveat="Its error rates on video have not been measured.",
+                false_alarms="2 of 95 photos from an unseen source (95% interval: up to 7%)",
+                found=(
+                    "12 of 17 real splices from DSO-1; 70% of test composites, and 53% of "
+                    "resized ones"
+                ),
+                caveat="Those are photos. In video it reads no traces, and finds far less.",
             ),
             "paper": ErrorRates(
                 false_alarms="0 of 95 photos",
-                found="under 1% of test composites",
+                found="3% of test composites",
                 caveat="With the paper's features alone, a finding is very weak evidence.",
             ),
         },

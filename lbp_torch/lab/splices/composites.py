@@ -13,7 +13,7 @@ import numpy as np
 from lbp_torch.core.boxes import area, intersection, scaled
 from lbp_torch.core.results import Box
 from lbp_torch.lab.splices.cutouts import blend, colour_matched, cut_out, skin_of, surroundings
-from lbp_torch.lab.splices.histories import SAVINGS, Camera, saved
+from lbp_torch.lab.splices.histories import SAVINGS, Camera, Website, defocused, saved
 from lbp_torch.lab.video import resize
 from lbp_torch.media.still import StillReader
 
@@ -57,22 +57,31 @@ def photo_name(path: Path) -> str:
 
 
 def composites(
-    host: Photo, donors: Sequence[Photo], kinds: Sequence[str], rng: np.random.Generator
+    host: Photo,
+    donors: Sequence[Photo],
+    kinds: Sequence[str],
+    rng: np.random.Generator,
+    *,
+    from_web: bool = False,
 ) -> Iterator[Composite]:
     """Make one picture of each listed kind. A splice with no donor of a fitting size is left out.
 
     A control has its own person cut out, resampled and pasted back, so that the light is true.
+    Pictures ``from_web`` get no new camera: they are reduced, sharpened and compressed more.
     """
     whole, widths = host.read(), np.array([box[2] for box in host.faces])
     for kind in kinds:
         # Larger faces first: those are the people whom a picture is about.
         target = host.faces[rng.choice(len(widths), p=widths**2 / (widths**2).sum())]
-        camera = Camera.random(rng) if rng.random() < _NEW_CAMERA else None
-        zoom = np.exp(rng.uniform(-0.4, 1.2)) if camera else 1
+        maker = Website if from_web else Camera
+        camera = maker.random(rng) if from_web or rng.random() < _NEW_CAMERA else None
+        zoom = np.exp(rng.uniform(*(-1, -0.1) if from_web else (-0.4, 1.2))) if camera else 1
         zoom = float(np.clip(zoom * target[2], _MIN_FACE, _MAX_FACE) / target[2]) if camera else 1
         picture, faces = _framed(
             whole, [target, *(f for f in host.faces if f != target)], zoom, rng
         )
+        if from_web and rng.random() < 0.4:
+            picture = defocused(picture, faces, rng)
         picture = camera.photograph(picture, rng) if camera else picture
         mask, donor, matched = np.zeros(picture.shape[:2], bool), None, rng.random() < _MATCHED
         if kind != "authentic":
@@ -81,7 +90,7 @@ def composites(
                 continue
             donor, body = given[0], bool(rng.random() < 0.6)
             if camera and rng.random() > _SAME_CAMERA:
-                camera = Camera.random(rng)
+                camera = maker.random(rng)
             person, face = _person(donor.read(), given[1], faces[0], camera, body, rng)
             if matched:
                 person = colour_matched(
@@ -97,7 +106,9 @@ def composites(
             )
 
         saving = str(rng.choice(list(SAVINGS), p=list(SAVINGS.values())))
-        file, suffix, scale, (left, top) = saved(picture, saving, _MIN_FACE / faces[0][2], rng)
+        file, suffix, scale, (left, top) = saved(
+            picture, saving, _MIN_FACE / faces[0][2], rng, coarser=12 * from_web
+        )
         mask = mask[top:, left:]
         size = round(len(mask[0]) * scale), round(len(mask) * scale)
         moved = (scaled((x - int(left), y - int(top), w, h), scale) for x, y, w, h in faces)
@@ -149,7 +160,7 @@ def _person(
     donor: np.ndarray,
     face: Box,
     target: Box,
-    camera: Camera | None,
+    camera: Camera | Website | None,
     body: bool,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, Box]:

@@ -1,12 +1,14 @@
 """What happens to a photo before a forger gets it, and after."""
 
 import io
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 from PIL import Image
 
+from lbp_torch.core.results import Box
 from lbp_torch.lab.video import resize, to_bytes
 
 SAVINGS = {"lossless": 0.1, "jpeg": 0.33, "cropped": 0.1, "resized": 0.47}
@@ -50,6 +52,35 @@ class Camera(NamedTuple):
         return decoded(_jpeg(rgb, self.quality, self.subsampling))
 
 
+class Website(NamedTuple):
+    """It shows photos small, sharp and coarsely compressed."""
+
+    sharpening: float
+    quality: int
+
+    @classmethod
+    def random(cls, rng: np.random.Generator) -> "Website":
+        return cls(sharpening=rng.uniform(0, 0.9), quality=int(rng.integers(68, 96)))
+
+    def photograph(self, scene: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        soft = cv2.GaussianBlur(scene, (0, 0), rng.uniform(0.5, 1))
+        sharp = cv2.addWeighted(scene, 1 + self.sharpening, soft, -self.sharpening, 0)
+        return decoded(_jpeg(sharp, self.quality, 2))
+
+
+def defocused(picture: np.ndarray, faces: Sequence[Box], rng: np.random.Generator) -> np.ndarray:
+    """As a wide lens does: blur the background, and perhaps some of the people but the first."""
+    near = np.zeros(picture.shape[:2], np.float32)
+    for x, y, width, height in [faces[0], *(face for face in faces[1:] if rng.random() < 0.75)]:
+        for down, size in ((0.4, (1.6, 1.7)), (3, (3, 4.6))):
+            centre = x + width / 2, y + down * height
+            cv2.ellipse(near, (centre, (size[0] * width, size[1] * height), 0), [1], -1)
+    near = cv2.blur(near, (faces[0][2] // 4, faces[0][2] // 4))
+    return cv2.blendLinear(
+        picture, cv2.GaussianBlur(picture, (0, 0), rng.uniform(0.6, 3)), near, 1 - near
+    )
+
+
 class Saved(NamedTuple):
     file: bytes
     suffix: str
@@ -58,7 +89,14 @@ class Saved(NamedTuple):
     """The x and y that were cropped away, before scaling."""
 
 
-def saved(picture: np.ndarray, saving: str, min_scale: float, rng: np.random.Generator) -> Saved:
+def saved(
+    picture: np.ndarray,
+    saving: str,
+    min_scale: float,
+    rng: np.random.Generator,
+    *,
+    coarser: int = 0,
+) -> Saved:
     origin, scale = np.zeros(2, int), 1.0
     if saving == "lossless":
         file = io.BytesIO()
@@ -74,7 +112,7 @@ def saved(picture: np.ndarray, saving: str, min_scale: float, rng: np.random.Gen
         picture = resize(
             picture, (round(picture.shape[1] * scale), round(picture.shape[0] * scale))
         )
-    quality = int(rng.integers(75, 96) if saving == "resized" else rng.integers(82, 98))
+    quality = int(rng.integers(75, 96) if saving == "resized" else rng.integers(82, 98)) - coarser
     return Saved(_jpeg(picture, quality, 2 * int(rng.random() < 0.8)), ".jpg", scale, origin)
 
 

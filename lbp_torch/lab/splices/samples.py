@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import torch
@@ -17,10 +18,11 @@ from lbp_torch.lab.splices.photos import Labelled
 from lbp_torch.lab.workers import generator_for, run_jobs
 from lbp_torch.media.still import StillReader
 
+_WEB_KINDS = (*["authentic"] * 3, "spliced")
 _KINDS = ("control", *["authentic"] * 3, *["spliced"] * 5)
 FOLDS = 5
 _MIN_TO_LEARN, _STRANGERS = 4, 12
-_MAX_FACES, _ALONE = 6, 0.08
+_MAX_FACES, _FEWER = 6, (0.1, 0.2, 0.7)  # the shares cut down to one face, to two, and not
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,10 +49,13 @@ def group_samples(seed: int, job: tuple[Photo, Sequence[Photo], int]) -> list[Sa
     samples = [
         Sample(kind="authentic", scene=host.name, fold=fold, features=features, foreign=genuine)
     ]
-    for made in composites(host, donors, _KINDS, rng):
+    for made in chain(
+        composites(host, donors, _KINDS, rng),
+        composites(host, donors, _WEB_KINDS, rng, from_web=True),
+    ):
         others = [box for box in made.faces[1:] if box[2] >= MIN_WIDTH]
         faces = [made.faces[0], *(others[i] for i in rng.permutation(len(others)))][:_MAX_FACES]
-        faces = faces[:1] if rng.random() < _ALONE else faces
+        faces = faces[: rng.choice([1, 2, _MAX_FACES], p=_FEWER)]
         sample = Sample(
             kind=made.kind,
             scene=host.name,

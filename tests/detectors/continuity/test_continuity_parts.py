@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from lbp_torch.detectors.continuity.beats import Beat, find_period
+from lbp_torch.detectors.continuity.beats import Beat, find_period, fold_period
 from lbp_torch.detectors.continuity.signals import NEAR_FRAMES, around
 from lbp_torch.detectors.continuity.sound import AROUND_SECONDS, sound_cues
 from lbp_torch.media.sound import SAMPLE_RATE
@@ -36,6 +36,15 @@ def test_a_beat_gives_its_period_and_what_a_cut_took_modulo_it(seed):
 def test_an_encoders_own_short_cycle_or_noise_is_no_beat(period):
     found = find_period(pulses(period, 1500, np.random.default_rng(0)))
     assert found is None or found.significance < 0.8
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_folding_finds_a_beat_of_five_pulses_and_none_in_noise(seed):
+    noise = np.random.default_rng(seed).normal(size=500)
+    assert fold_period(noise).significance < 4.2
+    noise[seed * 20 + 7 :: 100] += 4.5
+    found = fold_period(noise)
+    assert found.frames == 100 and found.significance > 4.2
 
 
 def test_around_is_the_most_on_both_sides_without_the_frame_itself():
