@@ -138,7 +138,7 @@ def _panes(
     marked = drawing.with_mask(plain, drawing.mask_at(masks, frame) if within else None)
     faces = (finding.faces or ()) if frame == plan.key_frame else ()
     for number, box in enumerate(faces[:_MAX_FACES], 1):
-        if number > 1 and len(faces) > 2:
+        if number > 1 and finding.box == faces[0]:
             marked = drawing.with_box(marked, box, scale)
         drawing.labelled(
             marked, str(number), (round(box[0] * scale), round((box[1] + box[3]) * scale) + 2)

@@ -1,6 +1,7 @@
 """The `splice` detector: a person whose light or traces disagree with the rest of the picture."""
 
 from dataclasses import replace
+from functools import cache, partial
 
 import torch
 from torch.nn import functional
@@ -9,6 +10,7 @@ from lbp_torch.core.evidence import MAP_SIDE, EvidenceMap
 from lbp_torch.core.settings import Settings
 from lbp_torch.core.spans import Span
 from lbp_torch.detectors.protocol import Report, Scope, SecondLook
+from lbp_torch.detectors.splice.fusion import PAIR_CUES
 from lbp_torch.detectors.splice.judging import FaceJudge
 from lbp_torch.detectors.splice.model import load_splice_model
 from lbp_torch.detectors.splice.mtcnn import networks
@@ -33,10 +35,13 @@ class FaceFeature:
 
 
 def conclude(odd: OddFaces, look: SecondLook) -> Report:
-    """Only the frames that findings show get the rest of their illuminant map."""
-    maps = {frame: _illuminant_map(look, frame, odd.still) for frame in sorted(set(odd.key_frames))}
-    shown = zip(odd.report.findings, odd.key_frames, strict=True)
-    return replace(odd.report, findings=[replace(one, evidence=maps[at]) for one, at in shown])
+    """The rest of a frame's illuminant map is made only where the faces' looks decided."""
+    map_of = cache(partial(_illuminant_map, look, still=odd.still))
+    findings = [
+        one if PAIR_CUES.keys().isdisjoint(one.cues or ()) else replace(one, evidence=map_of(at))
+        for one, at in zip(odd.report.findings, odd.key_frames, strict=True)
+    ]
+    return replace(odd.report, findings=findings)
 
 
 def _illuminant_map(look: SecondLook, frame: int, still: bool) -> EvidenceMap:

@@ -55,7 +55,7 @@ def pair_cues(strengths: Mapping[str, Tensor], calibrations: Mapping[str, Calibr
 
 
 def fusion_row(margins: Cues, tiles: Tensor) -> Tensor:
-    """An absent cue is 0, and the last columns say which are."""
+    """An absent cue is 0. Flags say whether the traces are absent, and the other faces."""
     absent = torch.full((len(tiles),), torch.nan)
     table = torch.stack(
         [margins.get(n, absent).double() for n in (*TRACES, "traces", *PAIR_CUES)], 1

@@ -15,7 +15,7 @@ from lbp_torch.detectors.tail import Tail
 MIN_LONE_WIDTH = 80
 """A face with no other to compare it with needs this many pixels, for its traces."""
 _MIN_LONE_TILES = 12
-_SURE_LEAD = 1.0  # in units of the tail
+_SURE_LEAD, _LONE_COMB = 1.0, 6.0  # in units of a tail
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +62,12 @@ class FaceJudge:
         if not looks and (traces["tiles"][0] < _MIN_LONE_TILES or traces["noise"].isnan().any()):
             return []
         fused, rarities = self.model.fusion.judge(traces, looks)
+        if not looks:
+            # A background differs from a face by nature, in focus above all, but not in its combs.
+            beyond = rarities["quantisation"] - _LONE_COMB
+            fused = fused.minimum(
+                self.tail(still=True).start + self.tail(still=True).scale * beyond
+            )
         return self._ranked(fused, rarities | looks, still)
 
     def _ranked(

@@ -17,7 +17,7 @@ SPECS = [
         innocent_causes=(
             "People who stand in different light, such as sun and shade, or by a window or a "
             "screen; one face out of focus or moving; make-up, a hat or a mask; a poster, a statue "
-            "or a screen; a collage or a split screen; a face that was retouched, or a phone's "
+            "or a screen; a collage or a split screen; retouching, a frame, a screenshot, or a "
             "portrait mode. Skin tone is allowed for, but not perfectly."
         ),
         map=MapWording(

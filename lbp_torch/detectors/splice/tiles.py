@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from lbp_torch.core.results import Box
+from lbp_torch.detectors.splice.framing import grid_origin, photo_extent
 
 SIDE, MARGIN = 16, 4
 BACKGROUND = -1
@@ -62,10 +63,16 @@ def _spectra(planes: Tensor) -> Tensor:
 
 def tiles_of(rgb: Tensor, boxes: Sequence[Box], ignored: Tensor | None = None) -> Tiles:
     """Take ``(H, W, 3)`` uint8, and ``(H, W)`` bool for what must not be looked at."""
-    y, x = (SIDE * torch.arange(1, max((side - MARGIN) // SIDE, 1)) for side in rgb.shape[:2])
-    corners = torch.cartesian_prod(y, x)
+    grey, starts = rgb[..., 1].numpy(), []
+    for axis in (1, 0):
+        first, stop = photo_extent(grey, boxes, axis)
+        own = grid_origin(grey, axis) + SIDE * torch.arange(1, stop // SIDE + 1)
+        starts.append(own[(own - MARGIN >= first) & (own + SIDE + MARGIN <= stop)])
+    corners = torch.cartesian_prod(*starts)
     if ignored is not None:
-        corners = corners[~ignored[corners[:, 0] + SIDE // 2, corners[:, 1] + SIDE // 2]]
+        probes = torch.tensor([-MARGIN, 4, 12, SIDE + MARGIN - 1])
+        touched = ignored[corners[:, :1, None] + probes[:, None], corners[:, 1:, None] + probes]
+        corners = corners[~touched.flatten(1).any(1)]
     left, top, width, height = torch.tensor(boxes).T[..., None]
     down = (corners[:, 0] + SIDE / 2 - top) / height - 0.5
     across = (corners[:, 1] + SIDE / 2 - left) / width - 0.5

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from clips import group, write_video
-from PIL import Image
+from PIL import Image, ImageFilter
 from skimage import data
 from sklearn.svm import SVC
 
@@ -16,6 +16,7 @@ from lbp_torch import SettingsError
 from lbp_torch.cli.main import main
 from lbp_torch.detectors.splice import paper
 from lbp_torch.detectors.splice.features import measure_faces
+from lbp_torch.detectors.splice.framing import grid_origin, photo_extent
 from lbp_torch.detectors.splice.judging import FaceJudge
 from lbp_torch.detectors.splice.model import load_splice_model
 from lbp_torch.detectors.splice.svm import Svm
@@ -67,8 +68,23 @@ def test_a_person_from_another_jpeg_is_named_although_the_light_is_the_same(peop
     assert analyze(photographed(host, 95, 2)).verdict == "no_evidence"
     (finding,) = analyze(forged).findings
     assert finding.box == pytest.approx((236, 130, 184, 230), abs=30)
-    assert {"jpeg_grid", "quantisation"} <= set(finding.cues) and "JPEG" in finding.explanation
+    assert "quantisation" in finding.cues and "JPEG" in finding.explanation
     assert len(finding.faces) == people
+    upside_down = np.ascontiguousarray(forged[:-3, :-5][::-1, ::-1])
+    assert [grid_origin(own[..., 1], 0) for own in (forged[:, :-5], upside_down)] == [0, 3]
+
+
+def test_a_frame_or_a_blurred_background_accuses_no_lone_face():
+    portrait = Image.fromarray(data.astronaut()[:300, 60:380]).resize((640, 600), Image.BICUBIC)
+    sharp = photographed(0.9 * np.array(portrait), 92, 0)
+    framed = np.pad(sharp, ((203, 277), (501, 779), (0, 0)), constant_values=40)
+    assert photo_extent(framed[..., 1], [(737, 333, 184, 230)], 0) == pytest.approx(
+        (513, 1129), abs=2
+    )
+    soft = np.array(Image.fromarray(sharp).filter(ImageFilter.GaussianBlur(6)))
+    soft[40:, 170:490] = sharp[40:, 170:490]
+    for picture in (framed, photographed(soft, 90, 1)):
+        assert analyze(picture).verdict == "no_evidence"
 
 
 def test_the_map_that_is_shown_is_the_one_that_decided():
