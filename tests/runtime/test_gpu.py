@@ -356,7 +356,7 @@ def out_of_order(_):
     [
         ("grid_sample", lambda result: result + 3, "block statistics differed"),
         ("conv2d", lambda result: result * 1.02, "removal scores differed"),
-        ("cdist", lambda result: result * float("nan"), "splice scores differed"),
+        ("quantile", lambda result: result * float("nan"), "faces' features differed"),
         ("gather", out_of_order, "no kernel image"),
     ],
 )

@@ -23,7 +23,7 @@ _PIECE_FRAMES = 300
 _FRAMES_PER_END, _FAINT_END = 50, -4.5  # in log-odds
 _PLAINER_END = 0.3  # what it counts for: one end alone may be a hand, or a change of frame rate
 _MOVING = 0.004
-_OTHER_RATE = 0.25
+_OTHER_RATE, _SIDE_FRAMES = 0.25, 40
 
 
 class Stretch(NamedTuple):
@@ -55,15 +55,19 @@ def stretches(chapter: Chapter, network: PaceNetwork) -> Iterator[Stretch]:
     for way in (0, 1):
         for start in (end for end in ends[way] if end in chapter.own and end >= EDGE_FRAMES):
             for stop in ends[1 - way]:
-                if MIN_FRAMES <= stop - start <= MAX_FRAMES and not _is_declared(
+                if MIN_FRAMES <= stop - start <= MAX_FRAMES and not _is_another_rate(
                     chapter, start, stop
                 ):
                     fainter, plainer = sorted([odds[way, start], odds[1 - way, stop]])
                     yield Stretch(start, stop, not way, float(fainter + _PLAINER_END * plainer))
 
 
-def _is_declared(chapter: Chapter, start: int, stop: int) -> bool:
-    """Whether the timestamps say that the frame rate changes there."""
+def _is_another_rate(chapter: Chapter, start: int, stop: int) -> bool:
+    """Whether the frame rate changes: by the timestamps, or by repeats on one side only."""
+    motion = chapter.signals["motion"]
+    sides = motion[max(start - _SIDE_FRAMES, 0) : start], motion[stop : stop + _SIDE_FRAMES]
+    if abs(_repeats(sides[0]) - _repeats(sides[1])) > _OTHER_RATE:
+        return True
     first = max(start - MIN_FRAMES, 0)
     steps = np.diff(chapter.signals["seconds"][first : stop + MIN_FRAMES])
     before, inside, after = np.split(steps, [start - first, stop - 1 - first])
@@ -72,17 +76,18 @@ def _is_declared(chapter: Chapter, start: int, stop: int) -> bool:
     )
 
 
+def _repeats(motion: np.ndarray) -> float:
+    """The share of frames that stand still while those beside them move."""
+    busiest = ndimage.maximum_filter1d(motion, 3)
+    moving = busiest > _MOVING
+    return float((moving & (motion < 0.1 * busiest)).sum() / max(moving.sum(), MIN_FRAMES))
+
+
 def stretch_cues(chapter: Chapter, stretch: Stretch) -> Cues:
     """What else an examiner can check: frames that are shown twice, and the beats."""
-    motion = chapter.signals["motion"]
-    busiest, frames = ndimage.maximum_filter1d(motion, 3), np.arange(len(motion))
-    inside = (frames >= stretch.start) & (frames < stretch.stop)
-    outside = ~inside & (frames >= stretch.start - 150) & (frames < stretch.stop + 150)
-    within, elsewhere = (
-        (own & (motion < 0.1 * busiest)).sum() / max(own.sum(), 1)
-        for own in (inside & (busiest > _MOVING), outside & (busiest > _MOVING))
-    )
-    cues = {"faster": float(stretch.faster), "repeats_shift": float(within - elsewhere)}
+    before, inside, after = np.split(chapter.signals["motion"], [stretch.start, stretch.stop])
+    elsewhere = _repeats(np.r_[before[-_SIDE_FRAMES:], after[:_SIDE_FRAMES]])
+    cues = {"faster": float(stretch.faster), "repeats_shift": _repeats(inside) - elsewhere}
     for name, beat in chapter.beats.items():
         cues |= {f"{name}_{cue}": value for cue, value in _phases(beat, stretch).items()}
     return cues

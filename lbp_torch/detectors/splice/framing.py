@@ -44,4 +44,4 @@ def grid_origin(grey: np.ndarray, axis: int) -> int:
 
 def _lines(grey: np.ndarray, axis: int, start: int, stop: int) -> np.ndarray:
     rows = grey.T if axis else grey
-    return rows[np.linspace(max(start, 0), min(stop, len(rows)) - 1, _LINES).astype(int)]
+    return np.asarray(rows[np.linspace(max(start, 0), min(stop, len(rows)) - 1, _LINES, dtype=int)])

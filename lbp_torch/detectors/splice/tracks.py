@@ -14,8 +14,8 @@ from lbp_torch.detectors.splice.wording import explanation
 from lbp_torch.detectors.tail import Tail
 
 # The share of untouched photos that each aims to call suspect; of recordings, so many an hour.
-PHOTO_AIMS = {"low": 0.002, "normal": 0.02, "high": 0.05}
-_CLIP_STRICTER, _CLIP_SECONDS = 4, 60
+PHOTO_AIMS = {"low": 0.002, "normal": 0.015, "high": 0.05}
+_CLIP_STRICTER, _CLIP_SECONDS = 3, 60
 _MIN_SAMPLES = 3
 _MAX_FINDINGS = 20
 _CLOSE_STRENGTH = 0.7  # a GPU's rounding can tip a superpixel, or move a box by a pixel

@@ -37,7 +37,6 @@ def gap_drill(projector: Projector) -> Drill:
         projector, offsets + projector.uniform(-12, 12).round(), offsets
     )
     since = offsets + projector.chance(0.3) * projector.uniform(-8, 8).round()
-    times = _thinned(projector, times, since)
     classes = torch.bucketize(gap, torch.from_numpy(GAPS).to(device, non_blocking=True), right=True)
     answers = (classes - 1 == torch.arange(len(GAPS), device=device)).float()
     return Drill(projector.show(take, _frames(projector, times, rate), since), answers)
@@ -59,7 +58,6 @@ def pace_drill(projector: Projector) -> Drill:
     moment = shown - projector.uniform(0, _PACE_FRAMES).round()
     times = times + _lost_elsewhere(projector, moment)
     since = shown - projector.uniform(0, _PACE_FRAMES).round()
-    times = _thinned(projector, times, since)
     answers = torch.zeros(projector.batch, 3, _PACE_FRAMES, device=projector.device)
     for end, faster in ((start, speed > 1), (stop, speed < 1)):
         # The step that leaves this frame is the first at the new speed.
@@ -83,13 +81,6 @@ def _frames(projector: Projector, times: Tensor, rate: Tensor) -> Tensor:
     uneven = projector.chance(0.15) * projector.uniform(0, 1) * (rate > 1)
     wobble = torch.sin(times.floor() * 1e3 * projector.uniform(1, 2)) * uneven / 2
     return ((times.floor() + wobble) * rate + projector.uniform()).floor().long()
-
-
-def _thinned(projector: Projector, times: Tensor, since: Tensor) -> Tensor:
-    """From a moment on, or up to it, a camera gives fewer frames, and each is shown for longer."""
-    step, phase = projector.uniform(2, 4).floor(), projector.uniform(0, 3).floor()
-    slow = ((since >= 0) == projector.chance(0.5)) & projector.chance(0.08)
-    return torch.where(slow, (times.floor() + phase) // step * step - phase, times)
 
 
 def _lost_elsewhere(projector: Projector, since: Tensor, offsets: Tensor | None = None) -> Tensor:

@@ -1,6 +1,7 @@
 """Fit the splice model: first its SVMs on pairs of faces, and then the fusion for each person."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -22,7 +23,7 @@ from lbp_torch.lab.splices.samples import Sample
 from lbp_torch.lab.splices.svms import Rows, high_slopes
 from lbp_torch.lab.tail import fit_tail
 
-_DRAWN = (3000, 1400)
+_DRAWN, _DRAWN_TO_FUSE = (3000, 1400), (7000, 2500)
 
 
 def fit_splice(samples: Sequence[Sample], seed: int) -> tuple[SpliceModel, dict[str, list[Tensor]]]:
@@ -42,7 +43,7 @@ def fit_fusion(samples: Sequence[Sample], looks: Cues, seed: int) -> tuple[Fusio
     svms, margins = {}, {}
     for name in (*TRACES, "traces"):
         svms[name], margins[name] = rows.cross_fit(trace_inputs(traces, name), rng)
-    svms["fused"], margins["fused"] = rows.cross_fit(
+    svms["fused"], margins["fused"] = replace(rows, drawn=_DRAWN_TO_FUSE).cross_fit(
         fusion_row(margins | looks, traces["tiles"]), rng
     )
 

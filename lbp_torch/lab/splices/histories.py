@@ -75,9 +75,9 @@ def defocused(picture: np.ndarray, faces: Sequence[Box], rng: np.random.Generato
         for down, size in ((0.4, (1.6, 1.7)), (3, (3, 4.6))):
             centre = x + width / 2, y + down * height
             cv2.ellipse(near, (centre, (size[0] * width, size[1] * height), 0), [1], -1)
-    near = cv2.blur(near, (faces[0][2] // 4, faces[0][2] // 4))
+    soft = cv2.blur(near, (faces[0][2] // 4, faces[0][2] // 4))
     return cv2.blendLinear(
-        picture, cv2.GaussianBlur(picture, (0, 0), rng.uniform(0.6, 3)), near, 1 - near
+        picture, cv2.GaussianBlur(picture, (0, 0), rng.uniform(0.6, 3)), soft, 1 - soft
     )
 
 

@@ -12,9 +12,8 @@ from lbp_torch.core.errors import InputError, SettingsError
 from lbp_torch.core.version import __version__
 from lbp_torch.detectors.splice.model import SpliceModel
 from lbp_torch.detectors.splice.tracks import PHOTO_AIMS
-from lbp_torch.lab.metrics import grouped
 from lbp_torch.lab.plots import plot_roc
-from lbp_torch.lab.splices.biases import kinds_of
+from lbp_torch.lab.splices.blind_figures import false_alarms, real_splices
 from lbp_torch.lab.splices.fitting import fit_splice
 from lbp_torch.lab.splices.photos import group_photo, photos_in, read_labelled
 from lbp_torch.lab.splices.samples import (
@@ -27,7 +26,7 @@ from lbp_torch.lab.splices.samples import (
 )
 from lbp_torch.lab.workers import run_jobs
 
-_NO_PAIR = -99.0
+_NO_PAIR, _DRAWS = -99.0, 2
 
 
 def train_splice(
@@ -42,6 +41,7 @@ def train_splice(
     """Train and save a model, with the ROC of its five-fold cross-validation."""
     if (folder / "groups").is_dir():
         samples, sources = _from_groups(folder / "groups", seed, test_sources, workers, say)
+        samples += _from_scenes(folder, seed, workers)
     elif test_sources:
         raise SettingsError(f"--test-source names folders in {folder / 'groups'}, which is missing")
     else:
@@ -71,28 +71,33 @@ def fit_and_describe(
         for name, each in strengths.items()
     }
     least = model.fusion.tails["fused"].level(PHOTO_AIMS["normal"])
-    untouched = [
-        (sample, bool(own.max() > least))
-        for sample, own in zip(samples, strengths["calibrated"], strict=True)
-        if sample.kind == "authentic"
-    ]
-
-    def kinds(sample: Sample) -> list[str]:
-        own = [source for source in sources if sample.scene.startswith(f"{source}-")]
-        return ["all", *own, *kinds_of(sample.features["lightness"])]
-
     training = {
         "version": __version__,
         "seed": seed,
         "sources": sources,
         "photos": len({sample.scene for sample in samples}),
         "cross_validated_auc": {n: round(roc_auc_score(*curve), 3) for n, curve in curves.items()},
-        "false_alarms": {
-            name: f"{sum(flagged for _, flagged in own)} of {len(own)}"
-            for name, own in grouped(untouched, lambda pair: kinds(pair[0]))
-        },
+        "false_alarms": false_alarms(samples, strengths["calibrated"], least, sources),
+        "real_splices": real_splices(samples, strengths["calibrated"], least),
     }
     return replace(model, training=training), curves
+
+
+def _from_scenes(folder: Path, seed: int, workers: int) -> list[Sample]:
+    """Labelled photos join in if their scenes are named. The untouched ones are hosts too."""
+    photos = [own for own in read_labelled(folder) if "scene" in own.details and own.is_located]
+    samples = labelled_samples(photos, seed, workers)
+    folds = {sample.scene: sample.fold for sample in samples}
+    untouched = [own for own in photos if own.kind == "authentic" and own.scene in folds]
+    found = zip(
+        untouched, run_jobs(group_photo, [own.path for own in untouched], workers), strict=True
+    )
+    hosts = [(host, folds[own.scene]) for own, host in found if host]
+    jobs = [(host, [p for p, other in hosts if other == fold], fold) for host, fold in hosts]
+    for draw in range(_DRAWS):
+        made = run_jobs(partial(group_samples, seed + draw), jobs, workers)
+        samples += [sample for own in made for sample in own if sample.saving]
+    return samples
 
 
 def _from_groups(

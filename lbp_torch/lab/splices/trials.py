@@ -18,7 +18,7 @@ from lbp_torch.detectors.splice.features import measure_faces
 from lbp_torch.detectors.splice.survey import FaceSurvey
 from lbp_torch.detectors.splice.tracks import FaceTracks
 from lbp_torch.lab.metrics import grouped, verdict_shares
-from lbp_torch.lab.splices.biases import kinds_of
+from lbp_torch.lab.splices.blind_figures import kinds_of
 from lbp_torch.lab.splices.photos import Labelled
 from lbp_torch.lab.splices.samples import is_covered
 from lbp_torch.media.array_reader import ArrayReader
