@@ -31,7 +31,7 @@ def events(search: Search) -> tuple[list[Break], list[Break]]:
         runs += lone
         habits += habitual
     explained = [own for own in (*runs, *habits) if own.margin > 0]
-    lone, habitual = _lone([own for own in joins if not _is_within(own, explained)])
+    lone, habitual = _lone([own for own in joins if not _is_explained(own, explained)])
     if len(views) > 2 * len(runs) + 2:
         return runs, [*habits, *habitual, *lone]
     return [*runs, *_paired(search, lone)], [*habits, *habitual]
@@ -50,6 +50,16 @@ def _distinct(breaks: list[Break]) -> list[Break]:
 
 def _is_within(own: Break, others: list[Break], reach: int = _SAME_JOIN_FRAMES) -> bool:
     return any(own.start - reach <= o.stop and o.start <= own.stop + reach for o in others)
+
+
+def _is_explained(join: Break, runs: list[Break]) -> bool:
+    """A change of speed explains its own ends and small steps, but no cut within it."""
+
+    def explains(run: Break) -> bool:
+        inside = run.start + _SAME_JOIN_FRAMES < join.start < run.stop - _SAME_JOIN_FRAMES
+        return not (inside and run.event == "speed" and join.cues.get("gap", 0) > _SAME_JOIN_FRAMES)
+
+    return _is_within(join, list(filter(explains, runs)))
 
 
 def _lone(breaks: list[Break]) -> tuple[list[Break], list[Break]]:

@@ -31,7 +31,7 @@ def find_rhythm(signals: np.ndarray) -> tuple[Beat, Period] | None:
     return Beat.of(pulses, period.frames), period
 
 
-def earlier_interval(signals: np.ndarray, rhythm: Period | None) -> int | None:
+def earlier_interval(signals: np.ndarray, rhythm: Period | None, clock: Beat | None) -> int | None:
     """The earlier encoder's key-frame interval, where it is sure enough to be told."""
     if rhythm and rhythm.significance > _SURE_RHYTHM:
         return round(rhythm.frames)
@@ -42,7 +42,8 @@ def earlier_interval(signals: np.ndarray, rhythm: Period | None) -> int | None:
     pulses[signals["spike"] > _JUMP + ndimage.median_filter(signals["motion"], _USUAL_FRAMES)] = 0
     frames, significance = fold_period(pulses)
     is_own = own and own > 1 and 0 in (frames % own, own % frames)
-    return round(frames) if significance > _SURE_FOLD and not is_own else None
+    is_tick = clock and abs((frames + 1) % clock.period - 1) < 1
+    return round(frames) if significance > _SURE_FOLD and not (is_own or is_tick) else None
 
 
 def _redrawn(keys: np.ndarray) -> np.ndarray:

@@ -78,7 +78,9 @@ class Search:
             for beat in chapter.beats.values():
                 shows |= beat.clarity > MIN_CLARITY
             self.judged += int(shows[chapter.own].sum())
-            if interval := earlier_interval(chapter.signals, chapter.rhythm):
+            if interval := earlier_interval(
+                chapter.signals, chapter.rhythm, chapter.beats.get("clock")
+            ):
                 frames = range(chapter.start + chapter.own.start, chapter.start + chapter.own.stop)
                 self.rhythms.append((frames, interval))
         return self
@@ -116,7 +118,7 @@ def _joins(chapter: Chapter, model: ContinuityModel, threshold: float) -> Iterat
                 start=chapter.start + frame,
                 stop=chapter.start + frame,
                 margin=margin,
-                cues=own | {"seen": cut_odds(logits)},
+                cues=own | {"seen": cut_odds(logits), "gap": likely_gap(logits)},
                 missing=missing_frames(logits, slips.values()),
                 slips=slips,
                 alike=_jumps_alike(chapter, frame, seen) if margin > WEAK_MARGIN / 2 else 0,

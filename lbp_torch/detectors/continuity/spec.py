@@ -13,7 +13,7 @@ SPECS = [
         innocent_causes=(
             "A recorder that pauses until something moves, or restarts; a relay that stalls or "
             "loses frames; an export that joins segments; a switch to another camera and back; a "
-            "film's own cuts and slow motion."
+            "film's own cuts and slow motion; a motorised camera that changes its speed."
         ),
         whole_picture=True,
         shows_joins=True,

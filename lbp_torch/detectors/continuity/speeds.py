@@ -20,10 +20,10 @@ from lbp_torch.detectors.forest import Cues
 
 MIN_FRAMES, MAX_FRAMES = 12, 600
 _PIECE_FRAMES = 300
-_FRAMES_PER_END, _FAINT_END = 50, -4.5  # in log-odds
+_FRAMES_PER_END, _FAINT_END, _PLAIN_END = 50, -4.5, 0.5  # in log-odds
 _PLAINER_END = 0.3  # what it counts for: one end alone may be a hand, or a change of frame rate
 _MOVING = 0.004
-_OTHER_RATE, _SIDE_FRAMES = 0.25, 40
+_OTHER_RATE, _SIDE_FRAMES, _FURTHER = 0.25, 40, 1.3
 
 
 class Stretch(NamedTuple):
@@ -49,31 +49,45 @@ def pace_changes(chapter: Chapter, network: PaceNetwork) -> np.ndarray:
 
 
 def stretches(chapter: Chapter, network: PaceNetwork) -> Iterator[Stretch]:
-    """Pair each change of speed with the opposite ones after it."""
+    """Pair each change of speed with the opposite ones after it, up to the next plain change."""
     odds = pace_changes(chapter, network)
-    ends = [strongest(own, len(own) // _FRAMES_PER_END + 4, 4, _FAINT_END) for own in odds]
-    for way in (0, 1):
-        for start in (end for end in ends[way] if end in chapter.own and end >= EDGE_FRAMES):
-            for stop in ends[1 - way]:
-                if MIN_FRAMES <= stop - start <= MAX_FRAMES and not _is_another_rate(
-                    chapter, start, stop
-                ):
-                    fainter, plainer = sorted([odds[way, start], odds[1 - way, stop]])
-                    yield Stretch(start, stop, not way, float(fainter + _PLAINER_END * plainer))
-
-
-def _is_another_rate(chapter: Chapter, start: int, stop: int) -> bool:
-    """Whether the frame rate changes: by the timestamps, or by repeats on one side only."""
-    motion = chapter.signals["motion"]
-    sides = motion[max(start - _SIDE_FRAMES, 0) : start], motion[stop : stop + _SIDE_FRAMES]
-    if abs(_repeats(sides[0]) - _repeats(sides[1])) > _OTHER_RATE:
-        return True
-    first = max(start - MIN_FRAMES, 0)
-    steps = np.diff(chapter.signals["seconds"][first : stop + MIN_FRAMES])
-    before, inside, after = np.split(steps, [start - first, stop - 1 - first])
-    return any(
-        abs(inside.mean() - side.mean()) > _OTHER_RATE * inside.mean() for side in (before, after)
+    ends = sorted(
+        (frame, way)
+        for way, own in enumerate(odds)
+        for frame in strongest(own, len(own) // _FRAMES_PER_END + 4, 4, _FAINT_END)
+        if frame >= EDGE_FRAMES and not _is_declared(chapter, frame)
     )
+    for index, (start, way) in enumerate(ends):
+        for stop, other in ends[index + 1 :] if start in chapter.own else ():
+            if other != way and MIN_FRAMES <= stop - start <= MAX_FRAMES:
+                fainter, plainer = sorted([odds[way, start], odds[other, stop]])
+                found = Stretch(start, stop, not way, float(fainter + _PLAINER_END * plainer))
+                yield from [found] * (not _is_another_rate(chapter, found))
+            if odds[other, stop] > _PLAIN_END and stop - start >= MIN_FRAMES:
+                break
+
+
+def _is_declared(chapter: Chapter, frame: int) -> bool:
+    """Whether the timestamps say that the frame rate changes there."""
+    seconds = chapter.signals["seconds"]
+    sides = seconds[max(frame - MIN_FRAMES, 0) : frame + 1], seconds[frame : frame + MIN_FRAMES + 1]
+    steps = [np.ptp(side) / max(len(side) - 1, 1) for side in sides]
+    return bool(min(steps) < (1 - _OTHER_RATE) * max(steps))
+
+
+def _is_another_rate(chapter: Chapter, stretch: Stretch) -> bool:
+    """Whether frames are shown twice because the camera gave fewer, and no time is stretched."""
+    before, inside, after = np.split(chapter.signals["motion"], [stretch.start, stretch.stop])
+    outside = _repeats(before[-_SIDE_FRAMES:]), _repeats(after[:_SIDE_FRAMES])
+    if abs(outside[0] - outside[1]) > _OTHER_RATE:
+        return True
+    # Then things move further at each new picture than they did.
+    before, within, after = np.split(chapter.signals["travel"], [stretch.start, stretch.stop])
+    sides = (within[1:9], before[-8:]), (within[-8:], after[1:9])
+    further = all(
+        np.sort(own)[-3:].sum() > _FURTHER * np.sort(other)[-3:].sum() for own, other in sides
+    )
+    return further and not stretch.faster and _repeats(inside) - max(outside) > _OTHER_RATE
 
 
 def _repeats(motion: np.ndarray) -> float:

@@ -121,6 +121,26 @@ def test_runs_are_told_apart(order, expected, tmp_path):
     assert event == expected[0] and ends == pytest.approx(expected[1:], abs=3)
 
 
+def test_two_changes_of_speed_and_a_cut_between_them_are_three_findings():
+    steps = np.ones(290, int)
+    steps[40:80], steps[140], steps[200:240] = 2, 41, 2
+    found = sorted(events(analyze(street()[steps.cumsum()])), key=lambda own: own[1])
+    assert [own[0] for own in found] == ["speed", "cut", "speed"]
+    assert np.ravel([own[1:] for own in found]) == pytest.approx(
+        [39, 79, 140, 140, 199, 239], abs=3
+    )
+
+
+def test_a_cut_within_a_change_of_speed_is_reported_too():
+    found = events(analyze(street()[np.r_[:80, 80:180:2, 240:340:2, 340:FRAMES]]))
+    assert ("cut", 130, 130) in found and len(found) == 2
+
+
+def test_a_dip_in_the_frame_rate_that_keeps_real_time_is_no_slow_motion():
+    order = np.r_[:150, np.arange(150, 270, 2).repeat(2), 270:FRAMES]
+    assert analyze(street()[order]).findings == []
+
+
 def test_another_camera_is_an_insert_only_if_the_first_comes_back():
     frames, other = street().copy(), cv2.resize(data.astronaut()[..., 1], (208, 144))
     frames[150:210] = other
@@ -169,7 +189,7 @@ def test_a_small_hole_explains_a_small_jump_and_not_a_large_one(tmp_path):
 
 
 def test_a_frame_rate_that_the_timestamps_declare_is_no_change_of_speed(tmp_path):
-    ticks = np.r_[:150, 150:250:2, 250:FRAMES]
+    ticks = np.r_[:60, 60:120:2, 120:300, 300:360:2, 360:FRAMES]
     assert analyze(timed(tmp_path / "a.mkv", street()[ticks], ticks)).findings == []
 
 
