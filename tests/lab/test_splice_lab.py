@@ -7,6 +7,7 @@ from PIL import Image
 
 import lbp_torch
 from lbp_torch.cli.main import main
+from lbp_torch.lab.splices import samples, train
 from lbp_torch.lab.splices.photos import read_labelled
 
 
@@ -44,3 +45,24 @@ def test_forge_and_evaluate_photos(tmp_path, monkeypatch):
     assert [figures[kind]["clips"] for kind in ("authentic", "control", "spliced")] == [2, 2, 4]
     assert figures["spliced"]["fusions"]["calibrated"]["auc"] > 0.8
     assert figures["authentic"]["suspect"] == 0 and Path("lbp-evaluation/splice-roc.png").exists()
+
+
+def test_groups_and_labelled_scenes_train_together(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(samples, "_KINDS", ("spliced",))
+    monkeypatch.setattr(samples, "_WEB_KINDS", ("authentic",))
+    monkeypatch.setattr(train, "_DRAWS", 1)
+    for name in ("groups/party", "splices/authentic", "splices/spliced"):
+        Path("in", name).mkdir(parents=True)
+    Image.fromarray(group(2)).save("in/groups/party/0.png")
+    Image.fromarray(group(2, 0)).save("in/splices/spliced/no-scene.png")
+    details = {}
+    for number in range(5):
+        for kind, foreign in (("authentic", None), ("spliced", 1)):
+            Image.fromarray(group(2, foreign, number)).save(f"in/splices/{kind}/{number}.png")
+            details[f"{kind}/{number}.png"] = {"scene": f"{number}", "face": [268, 45, 92, 115]}
+    Path("in/splices/composites.json").write_text(json.dumps(details))
+    assert main(["train", "in", "--out", "model", "--workers", "1"]) == 0
+    training = json.loads(Path("model/splice.json").read_text())["training"]
+    assert [training["real_splices"][name] for name in ("spliced", "untouched", "auc")] == [5, 5, 1]
+    assert training["false_alarms"]["all"].endswith(" of 12") and training["sources"] == ["party"]

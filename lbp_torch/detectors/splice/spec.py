@@ -29,15 +29,15 @@ SPECS = [
         ),
         error_rates={
             "calibrated": ErrorRates(
-                false_alarms="2 of 95 photos from an unseen source (95% interval: up to 7%)",
+                false_alarms="4 of 114 photos from an unseen source (95% interval: up to 9%)",
                 found=(
-                    "12 of 17 real splices from DSO-1; 70% of test composites, and 53% of "
+                    "14 of 17 real splices from DSO-1; 64% of test composites, and 48% of "
                     "resized ones"
                 ),
-                caveat="Those are photos. In video it reads no traces, and finds far less.",
+                caveat="Those are photos. What it finds in video has not been measured.",
             ),
             "paper": ErrorRates(
-                false_alarms="0 of 95 photos",
+                false_alarms="2 of 114 photos",
                 found="3% of test composites",
                 caveat="With the paper's features alone, a finding is very weak evidence.",
             ),
