@@ -21,7 +21,7 @@ from lbp_torch.detectors.masks import BoxMasks
 from lbp_torch.detectors.protocol import Report, Scope, SecondLook
 from lbp_torch.media.gaps import find_gaps
 
-_MAX_LONE = 3  # holes
+_MAX_LONE = 3  # holes, or slips
 _MIN_HOLE_SECONDS = 0.5  # or MIN_HOLE_FRAMES
 _MIN_COVERAGE = 0.15
 _HABITS = {"cut": "jumps", "freeze": "stalls", "speed": "changes its pace"}
@@ -153,12 +153,17 @@ def _habit_notes(reel: Reel, habits: list[Break]) -> Iterator[Note]:
 
 
 def _rhythm_notes(reel: Reel, search: Search) -> Iterator[Note]:
-    for interval in sorted({own for _, own in search.rhythms}):
-        spans = [frames for frames, own in search.rhythms if own == interval]
+    for interval in sorted({own.interval for own in search.rhythms}):
+        rhythms = [own for own in search.rhythms if own.interval == interval]
+        slips = [str(reel.start_frame + slip) for own in rhythms for slip in own.slips]
         text = (
             f"The picture pulses every {interval} frames, as it does if it was encoded before with "
             "key frames that far apart. Exports, relays and edits all encode again."
         )
-        yield replace(
-            _note(reel, "reencoded", spans[0][0], spans[-1][-1], text), key_frame_interval=interval
-        )
+        if 0 < len(slips) <= _MAX_LONE:
+            text += (
+                f" The pulse loses its beat near frame {' and '.join(slips)}, as it does at a cut, "
+                "and where a recorder or a relay loses frames."
+            )
+        note = _note(reel, "reencoded", rhythms[0].frames[0], rhythms[-1].frames[-1], text)
+        yield replace(note, key_frame_interval=interval)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -30,7 +31,7 @@ _PLOT_FRAMES = 150
 HABIT_FRAMES = 1000
 _RIVALS_SEEN, _ALIKE_SHARE = 12, 1 / 4
 _PLAIN_JUMP = 2.0  # in log-odds: an earlier key frame can reach less
-_MOVING_LEVELS = 1.0
+_MOVING_LEVELS, _PLAIN_SLIP = 1.0, 0.45
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,14 +52,20 @@ class Break:
     plots: tuple[CuePlot, ...] = ()
 
 
+class Rhythm(NamedTuple):
+    frames: range
+    interval: int
+    """Of an earlier encoder's key frames."""
+    slips: list[int]
+
+
 @dataclass(kw_only=True)
 class Search:
     viewer: Viewer
     signals: np.ndarray
     joins: list[Break] = field(default_factory=list)
     speeds: list[Break] = field(default_factory=list)
-    rhythms: list[tuple[range, int]] = field(default_factory=list)
-    """Frames, and their earlier key-frame interval."""
+    rhythms: list[Rhythm] = field(default_factory=list)
     judged: int = 0
     """The frames at which a cut could show."""
 
@@ -82,7 +89,7 @@ class Search:
                 chapter.signals, chapter.rhythm, chapter.beats.get("clock")
             ):
                 frames = range(chapter.start + chapter.own.start, chapter.start + chapter.own.stop)
-                self.rhythms.append((frames, interval))
+                self.rhythms.append(Rhythm(frames, interval, _plain_slips(chapter)))
         return self
 
     def picture(self, frame: int) -> np.ndarray:
@@ -95,6 +102,15 @@ class Search:
         return Break(
             event=event, start=start, stop=stop, margin=margin, cues={}, named=(cue,), plots=plots
         )
+
+
+def _plain_slips(chapter: Chapter) -> list[int]:
+    if not (beat := chapter.beats.get("rhythm")):
+        return []
+    peaks = strongest(
+        beat.slip * (beat.clarity > MIN_CLARITY), 8, round(3 * beat.period), _PLAIN_SLIP
+    )
+    return sorted(chapter.start + peak for peak in peaks if peak in chapter.own)
 
 
 def strongest_breaks(breaks: Iterable[Break]) -> list[Break]:

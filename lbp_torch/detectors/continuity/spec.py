@@ -27,11 +27,11 @@ SPECS = [
         error_rates={
             "calibrated": ErrorRates(
                 false_alarms=(
-                    "0 of 106 (95% interval: up to 4%), but 4 of 26 simulated triggered recorders"
+                    "1 of 106 (95% interval: up to 5%), and 6 of 26 simulated triggered recorders"
                 ),
                 found=(
-                    "79% of FFmpeg cuts of a second or more over action, and 36% of cuts of 10 "
-                    "frames; nearly all freezes and other cameras; little double speed"
+                    "93% of FFmpeg cuts of a second or more over action, 64% of cuts of 10 frames, "
+                    "75% of double speed, and all freezes and other cameras; fewer of a harder set"
                 ),
                 caveat="That is 25 minutes of untouched footage, on which it was also calibrated.",
             )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lbp_torch.lab.splices.pair_fitting import fit_pairs
-from lbp_torch.lab.splices.samples import Sample, strangers
+from lbp_torch.lab.splices.samples import Sample
 
 
 def paper_margins(samples: Sequence[Sample]) -> tuple[list[bool], list[float]]:
@@ -13,8 +13,8 @@ def paper_margins(samples: Sequence[Sample]) -> tuple[list[bool], list[float]]:
 
     The paper trains on 80 of its 100 photos. Here each fifth is tested in turn.
     """
-    strengths = fit_pairs([*samples, *strangers(samples, 0)], ["paper"], 0)[1]["paper"]
-    worst = np.array([float(own.max()) for own in strengths[: len(samples)]])
+    strengths = fit_pairs(samples, ["paper"], 0)[1]["paper"]
+    worst = np.array([float(own.max()) for own in strengths])
     # A lone face has no pair to flag it.
     margins = np.nan_to_num(worst, nan=min(np.nanmin(worst), 0) - 1)
     return [sample.kind == "spliced" for sample in samples], margins.tolist()

@@ -91,6 +91,9 @@ def test_an_earlier_encoders_rhythm_is_noted_and_accuses_nobody(recorded, tmp_pa
     result = analyze(exported(tmp_path, recorded))
     assert result.verdict == "no_evidence"
     assert [(note.kind, note.key_frame_interval) for note in result.notes] == [("reencoded", 25)]
+    assert "loses its beat" not in result.notes[0].text
+    note = analyze(exported(tmp_path, without(recorded, 190, 62))).notes[-1]
+    assert abs(int(note.text.split("near frame ")[1].split(",")[0]) - 190) <= 25
 
 
 def test_a_cut_in_an_empty_scene_shows_in_the_rhythm_and_the_clock(recorded, tmp_path):
