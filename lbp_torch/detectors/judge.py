@@ -11,7 +11,7 @@ KNOTS = 16
 class Judge(nn.Module):
     knots: Tensor
 
-    def __init__(self, cues: int, *, maps: int, classes: int = 0) -> None:
+    def __init__(self, cues: int, *, maps: int, classes: int) -> None:
         super().__init__()
         self.register_buffer("knots", torch.zeros(cues, KNOTS))
         layers = ((maps, 32, 2), (32, 32, 1), (32, 48, 2), (48, 48, 1), (48, 64, 2))

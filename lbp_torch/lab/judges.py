@@ -20,7 +20,7 @@ def fit_judge(
     truth: np.ndarray,
     weights: np.ndarray,
     *,
-    classes: tuple[int, np.ndarray] | None = None,
+    classes: tuple[int, np.ndarray],
     iterations: int,
     seed: int,
 ) -> Judge:
@@ -28,7 +28,7 @@ def fit_judge(
     torch.manual_seed(seed)
     rng, judge = (
         np.random.default_rng(seed),
-        Judge(cues.shape[1], maps=portraits.shape[1], classes=classes[0] if classes else 0),
+        Judge(cues.shape[1], maps=portraits.shape[1], classes=classes[0]),
     )
     table = torch.from_numpy(cues)
     judge.knots[:] = (
@@ -45,13 +45,10 @@ def fit_judge(
             logits = judge(torch.from_numpy(maps), given)
         wanted = torch.from_numpy(truth[chosen]).float()
         loss = functional.binary_cross_entropy_with_logits(logits[:, 0], wanted)
-        if classes:
-            own = torch.from_numpy(classes[1][chosen])
-            loss += (
-                _CLASS_WEIGHT
-                * functional.cross_entropy(logits[:, 1:], own, reduction="sum")
-                / _BATCH
-            )
+        own = torch.from_numpy(classes[1][chosen])
+        loss += (
+            _CLASS_WEIGHT * functional.cross_entropy(logits[:, 1:], own, reduction="sum") / _BATCH
+        )
         judge.zero_grad()
         loss.backward()
         progress = (iteration + 0.5) / iterations

@@ -1,13 +1,9 @@
 """Fit boosted trees with scikit-learn, and export them as plain arrays."""
 
-from typing import TypeAlias
-
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.ensemble import HistGradientBoostingClassifier
 
 from lbp_torch.detectors.forest import Forest
-
-Trees: TypeAlias = HistGradientBoostingClassifier | HistGradientBoostingRegressor
 
 
 def fit_trees(
@@ -18,10 +14,9 @@ def fit_trees(
     trees: int,
     seed: int,
     rising: np.ndarray | None = None,
-) -> Trees:
-    """They classify if the truth is bool. ``rising`` is 1 for cues that may only add to it."""
-    kind = HistGradientBoostingClassifier if truth.dtype == bool else HistGradientBoostingRegressor
-    classifier = kind(
+) -> HistGradientBoostingClassifier:
+    """``rising`` is 1 for cues that may only add to the log-odds."""
+    classifier = HistGradientBoostingClassifier(
         monotonic_cst=rising,
         max_iter=trees,
         learning_rate=16 / max(trees, 100),
@@ -40,7 +35,7 @@ def fit_trees(
     return classifier.fit(known, truth[used], sample_weight=weights[used])
 
 
-def as_forest(classifier: Trees) -> Forest:
+def as_forest(classifier: HistGradientBoostingClassifier) -> Forest:
     """scikit-learn has no public view of these trees. A test holds this to its answers."""
     trees = [stage[0].nodes for stage in classifier._predictors]
     nodes = np.zeros((len(trees), max(map(len, trees))), trees[0].dtype)
