@@ -1,6 +1,7 @@
 """Stretches in which everything moves at another speed."""
 
 from collections.abc import Iterator
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,8 @@ MIN_FRAMES, MAX_FRAMES = 12, 600
 _PIECE_FRAMES = 300
 _FRAMES_PER_END, _FAINT_END, _PLAIN_END = 50, -4.5, 0.5  # in log-odds
 _PLAINER_END = 0.3  # what it counts for: one end alone may be a hand, or a change of frame rate
-_MOVING = 0.004
+_MOVING, _PANNED_SHARE = 0.004, 0.3
+_OWN_MOTION = 2.5  # off the strength, under a camera that moves
 _OTHER_RATE, _SIDE_FRAMES, _FURTHER = 0.25, 40, 1.3
 
 
@@ -50,7 +52,7 @@ def pace_changes(chapter: Chapter, network: PaceNetwork) -> np.ndarray:
 
 def stretches(chapter: Chapter, network: PaceNetwork) -> Iterator[Stretch]:
     """Pair each change of speed with the opposite ones after it, up to the next plain change."""
-    odds = pace_changes(chapter, network)
+    odds, pans = pace_changes(chapter, network), cache(partial(_camera_moves, chapter))
     ends = sorted(
         (frame, way)
         for way, own in enumerate(odds)
@@ -61,10 +63,28 @@ def stretches(chapter: Chapter, network: PaceNetwork) -> Iterator[Stretch]:
         for stop, other in ends[index + 1 :] if start in chapter.own else ():
             if other != way and MIN_FRAMES <= stop - start <= MAX_FRAMES:
                 fainter, plainer = sorted([odds[way, start], odds[other, stop]])
-                found = Stretch(start, stop, not way, float(fainter + _PLAINER_END * plainer))
+                strength = fainter + _PLAINER_END * plainer
+                if pans(start) and pans(stop):
+                    strength = _under_moving_camera(strength, chapter.signals["motion"][start:stop])
+                found = Stretch(start, stop, not way, float(strength))
                 yield from [found] * (not _is_another_rate(chapter, found))
             if odds[other, stop] > _PLAIN_END and stop - start >= MIN_FRAMES:
                 break
+
+
+def _under_moving_camera(strength: float, motion: np.ndarray) -> float:
+    """A camera can change its pace by itself, so only frames that are shown twice still count."""
+    return strength - _OWN_MOTION if _repeats(motion) > _OTHER_RATE else min(strength, _FAINT_END)
+
+
+def _camera_moves(chapter: Chapter, frame: int) -> bool:
+    """Whether one shift of the whole picture, at each frame, explains much of the change."""
+    pictures = chapter.read(frame - 6, frame + 7)[0].astype(np.float32)
+    steps = np.diff(pictures, axis=0).reshape(len(pictures) - 1, -1, 1)
+    slopes = np.stack(np.gradient(pictures[1:] + pictures[:-1], axis=(1, 2)), -1)
+    slopes = slopes.reshape(len(steps), -1, 2)
+    shifts = np.linalg.solve(slopes.mT @ slopes + np.eye(2), slopes.mT @ steps)
+    return bool(np.square(slopes @ shifts).sum() > _PANNED_SHARE * np.square(steps).sum())
 
 
 def _is_declared(chapter: Chapter, frame: int) -> bool:

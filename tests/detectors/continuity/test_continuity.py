@@ -144,6 +144,12 @@ def test_a_dip_in_the_frame_rate_that_keeps_real_time_is_no_slow_motion():
     assert analyze(street()[order]).findings == []
 
 
+def test_a_camera_that_pans_faster_for_a_while_is_no_change_of_speed():
+    places = np.r_[[0.3] * 100, [0.6] * 60, [0.3] * 100].cumsum()
+    frames = [cv2.getRectSubPix(data.camera(), (208, 144), (130 + x, 200)) for x in places]
+    assert analyze(np.array(frames)).findings == []
+
+
 def test_another_camera_is_an_insert_only_if_the_first_comes_back():
     frames, other = street().copy(), cv2.resize(data.astronaut()[..., 1], (208, 144))
     frames[150:210] = other
