@@ -67,7 +67,8 @@ def stretches(chapter: Chapter, network: PaceNetwork) -> Iterator[Stretch]:
                 if pans(start) and pans(stop):
                     strength = _under_moving_camera(strength, chapter.signals["motion"][start:stop])
                 found = Stretch(start, stop, not way, float(strength))
-                yield from [found] * (not _is_another_rate(chapter, found))
+                if not _is_another_rate(chapter, found):
+                    yield found
             if odds[other, stop] > _PLAIN_END and stop - start >= MIN_FRAMES:
                 break
 

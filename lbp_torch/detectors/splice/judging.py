@@ -64,10 +64,8 @@ class FaceJudge:
         fused, rarities = self.model.fusion.judge(traces, looks)
         if not looks:
             # A background differs from a face by nature, in focus above all, but not in its combs.
-            beyond = rarities["quantisation"] - _LONE_COMB
-            fused = fused.minimum(
-                self.tail(still=True).start + self.tail(still=True).scale * beyond
-            )
+            tail, beyond = self.tail(still=True), rarities["quantisation"] - _LONE_COMB
+            fused = fused.minimum(tail.start + tail.scale * beyond)
         return self._ranked(fused, rarities | looks, still)
 
     def _ranked(

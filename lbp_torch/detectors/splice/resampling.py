@@ -28,17 +28,22 @@ def _along(tiles: Tiles, luma: Tensor, starts: Tensor) -> Tensor:
     members, counts = tiles.members, tiles.members.sum(1, keepdim=True).clamp(min=1)
     usual = members @ profiles / counts
     profiles -= members.T @ usual
-    folded = usual.unflatten(1, (2, 8)).mean(1)
+    folded = usual.unflatten(1, (2, 8)).mean(1) / profiles.square().mean().sqrt().clamp(min=1e-3)
     length = 2 ** (2 * (max(starts.tolist(), default=0) + SIDE)).bit_length()
     places = members.argmax(0)[:, None] * length + starts[:, None] + torch.arange(SIDE)
     series = torch.zeros(len(members) * length).index_add_(0, places.flatten(), profiles.flatten())
     spectra = torch.fft.rfft(series.view(-1, length))[:, length // _LONGEST_PERIOD : -length // 64]
+    share = counts[:-1] / (counts.sum() - counts[:-1]).clamp(min=1)
+    return torch.stack([*_periods(spectra, share), *_shifted_grid(folded, counts, share)], 1)
+
+
+def _periods(spectra: Tensor, share: Tensor) -> list[Tensor]:
+    """For each face: how plain the rest's periods should be, how far they lack, and its own."""
     own, rest = spectra[:-1], spectra.sum(0) - spectra[:-1]
     own_noise, rest_noise = (
         side.abs().median(1, keepdim=True).values + 1e-3 for side in (own, rest)
     )
     heights, rest_heights = own.abs() / own_noise, rest.abs() / rest_noise
-    share = counts[:-1] / (counts.sum() - counts[:-1]).clamp(min=1)
 
     # The highest peak in each of a few ranges, so that they are not all one peak.
     peaks = [part.argmax(1) for part in rest_heights.tensor_split(_PERIODS, 1)]
@@ -49,22 +54,14 @@ def _along(tiles: Tiles, luma: Tensor, starts: Tensor) -> Tensor:
     size = due.norm(dim=1)
     shown = (found * due).sum(1) / (size + 0.1)
     foreign = (heights - rest_heights * rest_noise * share / own_noise).amax(1)
+    return [size, (size - shown) * size.tanh(), foreign - _CHANCE]
 
-    # A grid that was only shifted has the same period, and is not symmetric about this one.
-    skew = (
-        (folded - folded.flip(1).roll(1, 1))
-        / profiles.square().mean().sqrt().clamp(min=1e-3)
-        * counts.sqrt()
-        / 2
-    )
+
+def _shifted_grid(folded: Tensor, counts: Tensor, share: Tensor) -> list[Tensor]:
+    """The same of a grid that was only shifted, and so is not symmetric about the last one."""
+    skew = (folded - folded.flip(1).roll(1, 1)) * counts.sqrt() / 2
     rest_skew = (skew * counts.sqrt()).sum(0) - (skew * counts.sqrt())[:-1]
     rest_skew = rest_skew * share / counts[:-1].sqrt()
     skew_size = rest_skew.norm(dim=1)
     skew_shown = (skew[:-1] * rest_skew).sum(1) / (skew_size + 0.1)
-    return torch.stack(
-        [
-            *(size, (size - shown) * size.tanh(), foreign - _CHANCE),
-            *(skew_size, skew_size - skew_shown, (skew[:-1] - rest_skew).norm(dim=1)),
-        ],
-        1,
-    )
+    return [skew_size, skew_size - skew_shown, (skew[:-1] - rest_skew).norm(dim=1)]
