@@ -1,8 +1,10 @@
 """What the trained models' files have in common: JSON and safetensors, with no pickle."""
 
 import json
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import lru_cache, wraps
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,9 +14,11 @@ from safetensors.torch import load, save
 from torch import Tensor, nn
 
 from lbp_torch.core.errors import SettingsError
-from lbp_torch.detectors.model_paths import model_files
+from lbp_torch.detectors.model_paths import model_files, model_folder
 
 Network = TypeVar("Network", bound=nn.Module)
+Model = TypeVar("Model")
+Loader = Callable[[Path | str | None], Model]
 
 
 def write_model(
@@ -37,6 +41,28 @@ def load_network(make: Callable[[], Network], weights: Mapping[str, Tensor], nam
         network = make()
     network.load_state_dict({key: weights[f"{name}.{key}"] for key in network.state_dict()})
     return network.eval()
+
+
+def kept_loaded(name: str) -> Callable[[Loader[Model]], Loader[Model]]:
+    """Load a model that stays on the CPU only once, while its files hold the same bytes."""
+
+    def decorate(load: Loader[Model]) -> Loader[Model]:
+        @lru_cache(maxsize=2)
+        def load_once(folder: Path | str | None, checksums: tuple[int, ...]) -> Model:
+            return load(folder)
+
+        @wraps(load)
+        def loaded(folder: Path | str | None) -> Model:
+            try:
+                files = model_files(model_folder(folder, name), name)
+                checksums = tuple(zlib.crc32(path.read_bytes()) for path in files)
+            except OSError:
+                return load(folder)  # which names the fault
+            return load_once(folder, checksums)
+
+        return loaded
+
+    return decorate
 
 
 @contextmanager

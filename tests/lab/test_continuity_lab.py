@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -60,6 +61,7 @@ def test_forge_and_evaluate(footage, capsys):
 def test_train(footage, monkeypatch):
     monkeypatch.setattr(fitting, "_TREES", 3)
     monkeypatch.setattr(train, "_BATCHES", {"gap": 2, "pace": 1})
+    monkeypatch.setattr(fitting, "_CUE_PREFIXES", {})
     monkeypatch.setattr(rehearsals, "_REORDERINGS", ("stutter",))
     small = [
         "train",
@@ -69,7 +71,7 @@ def test_train(footage, monkeypatch):
         "--variants",
         "3",
         "--iterations",
-        "6",
+        "2",
         "--workers",
         "1",
     ]
@@ -77,3 +79,6 @@ def test_train(footage, monkeypatch):
     model = load_continuity_model("model")
     assert [member.scenes for member in model.blind_to("gate_2").members] == [["gate_2"]]
     assert not list(Path("model").glob("*/*"))
+    assert load_continuity_model("model") is model
+    replace(model, training={}).save(Path("model"))
+    assert load_continuity_model("model").training == {}

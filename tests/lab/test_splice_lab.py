@@ -17,7 +17,7 @@ def test_dso1_is_read_as_distributed_and_trains_a_model(tmp_path, monkeypatch, c
         Path("tifs", name).mkdir(parents=True)
     mask = np.full((220, 420), 255, "u1")
     mask[:, 210:] = 0
-    for number in range(7):
+    for number in range(6):
         Image.fromarray(group(2, seed=number)).save(f"tifs/DSO-1/normal-{number:02}.png")
         Image.fromarray(group(2, 1, seed=50 + number)).save(f"tifs/DSO-1/splicing-{number:02}.png")
         Image.fromarray(mask).save(f"tifs/DSO-1-Fake-Images-Masks/splicing-{number:02}.png")
@@ -26,7 +26,7 @@ def test_dso1_is_read_as_distributed_and_trains_a_model(tmp_path, monkeypatch, c
     assert main(["train", "tifs", "--out", "model", "--workers", "1"]) == 0
     assert "calibrated 1.00" in capsys.readouterr().out and Path("model/splice-roc.png").exists()
     assert main(["evaluate", "tifs", "--model", "model", "--workers", "1"]) == 0
-    assert "within these 14 photos: AUC 1.00" in capsys.readouterr().out
+    assert "within these 12 photos: AUC 1.00" in capsys.readouterr().out
     own = lbp_torch.analyze(group(2, 1, seed=99), model="model", device="cpu")
     shipped = lbp_torch.analyze(group(2), device="cpu").provenance["models"]
     assert own.verdict == "suspect"

@@ -14,6 +14,7 @@ from lbp_torch.detectors.continuity.jumps import is_other_view
 from lbp_torch.detectors.continuity.pace_network import PaceNetwork
 from lbp_torch.detectors.forest import Cues, Forest, as_table
 from lbp_torch.detectors.model_files import (
+    kept_loaded,
     load_network,
     network_weights,
     reading_model,
@@ -89,6 +90,7 @@ def join_strength(odds: float, seen: float, cues: Cues) -> float:
     return max((odds + seen) / 2, odds - 1)
 
 
+@kept_loaded(NAME)
 def load_continuity_model(folder: Path | str | None) -> ContinuityModel:
     """Load what ``train`` wrote to a folder, or the model that ships with the package."""
     with reading_model(model_folder(folder, NAME), NAME, FORMAT) as (description, weights):

@@ -12,6 +12,7 @@ from torch import Tensor
 from lbp_torch.detectors.forest import Cues, Forest, as_table
 from lbp_torch.detectors.judge import Judge
 from lbp_torch.detectors.model_files import (
+    kept_loaded,
     load_network,
     network_weights,
     reading_model,
@@ -122,6 +123,7 @@ class CoverUpModel:
         write_model(folder, NAME, description, weights)
 
 
+@kept_loaded(NAME)
 def load_cover_up_model(folder: Path | str | None) -> CoverUpModel:
     """Load what ``train`` wrote to a folder, or the model that ships with the package."""
     with reading_model(model_folder(folder, NAME), NAME, FORMAT) as (description, weights):
