@@ -15,14 +15,16 @@ from lbp_torch.core.version import __version__
 from lbp_torch.detectors.continuity.gap_network import GapNetwork
 from lbp_torch.detectors.continuity.model import ContinuityModel, Member
 from lbp_torch.detectors.continuity.pace_network import PaceNetwork
+from lbp_torch.detectors.model_files import Network
 from lbp_torch.lab.camera_path import has_still_camera
 from lbp_torch.lab.choices import TrainingSettings
 from lbp_torch.lab.continuity.corpus import Recording, write_variant
 from lbp_torch.lab.continuity.drilling import drilled
-from lbp_torch.lab.continuity.drills import gap_drill, pace_drill
+from lbp_torch.lab.continuity.drills import Drill, gap_drill, pace_drill
 from lbp_torch.lab.continuity.examples import surveyed
 from lbp_torch.lab.continuity.fitting import fit
 from lbp_torch.lab.continuity.miniatures import miniature
+from lbp_torch.lab.continuity.projector import Projector
 from lbp_torch.lab.continuity.rehearsals import rehearsed
 from lbp_torch.lab.dataset import Clip, split_scenes, untouched_in
 from lbp_torch.lab.footage import FileFootage
@@ -127,27 +129,13 @@ def _networks(
                 say(f"The {name} networks: {step}/{steps} steps")
             yield (step + 0.5) / steps
 
-    seed = settings.seed
-    return (
-        drilled(
-            GapNetwork,
-            gap_drill,
-            by_fold,
-            progress("gap"),
-            batch=_BATCHES["gap"],
-            device=on,
-            seed=seed,
-        ),
-        drilled(
-            PaceNetwork,
-            pace_drill,
-            by_fold,
-            progress("pace"),
-            batch=_BATCHES["pace"],
-            device=on,
-            seed=seed,
-        ),
-    )
+    def each_fold(
+        name: str, make: type[Network], drill: Callable[[Projector], Drill]
+    ) -> list[Network]:
+        batch, seed = _BATCHES[name], settings.seed
+        return drilled(make, drill, by_fold, progress(name), batch=batch, device=on, seed=seed)
+
+    return each_fold("gap", GapNetwork, gap_drill), each_fold("pace", PaceNetwork, pace_drill)
 
 
 def is_rehearsed(recording: Recording) -> bool:
