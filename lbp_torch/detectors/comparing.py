@@ -26,5 +26,6 @@ def after_motion(frames: np.ndarray, block_size: int, radius: int) -> tuple[np.n
     dx, dy = np.moveaxis(vectors.repeat(block_size, 1).repeat(block_size, 2), 3, 0)
     y = (rows[:, None] - dy).clip(0, frames.shape[1] - 1)
     x = (columns - dx).clip(0, frames.shape[2] - 1)
-    moved = frames[np.arange(len(vectors))[:, None, None], y, x].astype(np.int16)
+    times, (height, width) = np.arange(len(vectors))[:, None, None], frames.shape[1:]
+    moved = frames.take((times * height + y) * width + x).astype(np.int16)
     return np.abs(frames[1:, : len(rows), : len(columns)] - moved), vectors

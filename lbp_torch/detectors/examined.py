@@ -4,6 +4,7 @@ import math
 from functools import cache
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from lbp_torch import ops
@@ -34,7 +35,18 @@ def reduced(luma: Tensor, factor: int | None = None) -> Tensor:
 
 def examined_luma(batch: FrameBatch) -> Tensor:
     """It is made once, for all the surveys."""
-    return batch.shared(reduced)
+    return batch.shared(reduced, batch.luma)
+
+
+def block_changes(batch: FrameBatch, before: Tensor) -> Tensor:
+    """Sum each 8x8 block's change since the last frame. ``before`` is the ``(1, H, W)`` one."""
+    luma = examined_luma(batch)
+    within = batch.shared(_changes, luma)
+    return torch.cat([ops.block_distance(luma[:1], before), within])
+
+
+def _changes(luma: Tensor) -> Tensor:
+    return ops.block_distance(luma[1:], luma[:-1])
 
 
 def pooled(sums: Tensor) -> tuple[np.ndarray, int]:

@@ -86,10 +86,10 @@ class FrameBatch:
     def __len__(self) -> int:
         return len(self.seconds)
 
-    def shared(self, feature: Callable[[Tensor], Tensor]) -> Tensor:
-        """Compute a function of the luma once, however many surveys ask for it."""
+    def shared(self, feature: Callable[[Tensor], Tensor], luma: Tensor) -> Tensor:
+        """Compute a function of this batch's luma once, however many surveys ask for it."""
         if feature not in self._shared:
-            self._shared[feature] = feature(self.luma)
+            self._shared[feature] = feature(luma)
         return self._shared[feature]
 
     def part(

@@ -29,14 +29,45 @@ def block_flow(frames: Tensor) -> Tensor:
         ``(T - 1, 2, H // 8, W // 8)`` float32 (dx, dy) in pixels.
     """
     check_frames(frames)
-    down, across = frames.shape[1] // _BLOCK, frames.shape[2] // _BLOCK
-    whole = frames[:, : down * _BLOCK, : across * _BLOCK]
-    pyramid = {scale: cell_sums(whole, cell_size=scale) / scale**2 for scale in (2, 4)}
+    pyramid = _pyramid(frames, (2, 4))
     camera = 4 * camera_motion(pyramid[4].to(torch.uint8), block_size=8, sample=32)
-    flow = camera.float()[:, :, None, None].expand(-1, -1, down, across)
+    flow = camera.float()[:, :, None, None].expand(-1, -1, *(n // _BLOCK for n in frames.shape[1:]))
     for scale, smoothing in _PASSES:
-        flow = scale * _refine(pyramid[scale], flow / scale, smoothing)
+        level = pyramid[scale]
+        flow = scale * _refine(level[:-1], level[1:], flow / scale, smoothing)
     return flow
+
+
+def refine_flow(before: Tensor, after: Tensor, flow: Tensor) -> Tensor:
+    """Take a rough flow between any two pictures to a fraction of a pixel.
+
+    Args:
+        before: ``(T, H, W)`` uint8, as is ``after``.
+        flow: ``(T, 2, H // 8, W // 8)``, as from ``block_flow``, and right to a few pixels.
+    """
+    firsts, seconds = (_pyramid(own, (1, 2, 4)) for own in (before, after))
+    for scale in (4, 2, 1):
+        flow = scale * _refine(firsts[scale], seconds[scale], flow / scale, 1)
+    return flow
+
+
+def warp(pictures: Tensor, flow: Tensor, *, mode: str = "bilinear") -> Tensor:
+    """Move ``(T, C, H, W)`` floats along a ``(T, 2, rows, columns)`` flow, in their pixels."""
+    height, width = pictures.shape[2:]
+    to_grid = flow.new_full((2, 1, 1), 2 / height)
+    to_grid[0].fill_(2 / width)
+    grid = functional.interpolate(flow * -to_grid, size=(height, width), mode="bilinear")
+    grid[:, 0] += (2 * torch.arange(width, device=flow.device) + 1) / width - 1
+    grid[:, 1] += (2 * torch.arange(height, device=flow.device)[:, None] + 1) / height - 1
+    return functional.grid_sample(
+        pictures, grid.permute(0, 2, 3, 1), mode, padding_mode="border", align_corners=False
+    )
+
+
+def _pyramid(frames: Tensor, scales: tuple[int, ...]) -> dict[int, Tensor]:
+    height, width = (side // _BLOCK * _BLOCK for side in frames.shape[1:])
+    whole = frames[:, :height, :width]
+    return {n: cell_sums(whole, cell_size=n) / n**2 if n > 1 else whole.float() for n in scales}
 
 
 def smooth_blocks(values: Tensor) -> Tensor:
@@ -44,19 +75,11 @@ def smooth_blocks(values: Tensor) -> Tensor:
     return box_sum(functional.pad(values, (1, 1, 1, 1), mode="replicate"), 3).div_(9)
 
 
-def _refine(level: Tensor, flow: Tensor, smoothing: int) -> Tensor:
-    """Return the flow after one Lucas-Kanade step, in the level's pixels."""
-    _, height, width = level.shape
-    per_block = height // flow.shape[2]
-    to_grid = flow.new_full((2, 1, 1), 2 / height)
-    to_grid[0].fill_(2 / width)
-    grid = functional.interpolate(flow * -to_grid, size=(height, width), mode="bilinear")
-    grid[:, 0] += (2 * torch.arange(width, device=level.device) + 1) / width - 1
-    grid[:, 1] += (2 * torch.arange(height, device=level.device)[:, None] + 1) / height - 1
-    before = functional.grid_sample(
-        level[:-1, None], grid.permute(0, 2, 3, 1), padding_mode="border", align_corners=False
-    )
-    xx, xy, yy, xt, yt = _flow_moments(before[:, 0], level[1:], per_block).unbind(1)
+def _refine(before: Tensor, after: Tensor, flow: Tensor, smoothing: int) -> Tensor:
+    """Return the flow after one Lucas-Kanade step, in the pictures' pixels."""
+    per_block = after.shape[1] // flow.shape[2]
+    moved = warp(before[:, None], flow)[:, 0]
+    xx, xy, yy, xt, yt = _flow_moments(moved, after, per_block).unbind(1)
     # Each block votes for a whole vector, not a correction, so that neighbours' errors die out.
     # The damping is a weak vote to stay, which lets flat blocks follow textured neighbours.
     u, v = flow.unbind(1)

@@ -8,7 +8,14 @@ import numpy as np
 import torch
 
 from lbp_torch import ops
-from lbp_torch.detectors.examined import MIN_SIDE, examined_luma, log_bytes, pooled, reduction_for
+from lbp_torch.detectors.examined import (
+    MIN_SIDE,
+    block_changes,
+    examined_luma,
+    log_bytes,
+    pooled,
+    reduction_for,
+)
 from lbp_torch.detectors.spill import Spill, SpilledRun
 from lbp_torch.media.frames import FrameBatch
 from lbp_torch.media.geometry import Geometry
@@ -47,8 +54,7 @@ class StripSurvey:
         before, self._last = self._last if follows else None, luma[-1:]
         if min(luma.shape[1:]) < MIN_SIDE:
             return
-        first = ops.block_distance(luma[:1], luma[:1] if before is None else before)
-        sums, side = pooled(torch.cat([first, ops.block_distance(luma[1:], luma[:-1])]))
+        sums, side = pooled(block_changes(batch, luma[:1] if before is None else before))
         cell = min(math.ceil(math.sqrt(luma[0].numel() / _MAX_THUMBNAIL_CELLS)), MIN_SIDE // 2)
         thumbnails = ops.cell_means(luma, cell_size=max(cell, 2)).cpu().numpy()
         layout = [("change", "u1", sums.shape[1:]), ("thumbnail", "u1", thumbnails.shape[1:])]

@@ -152,16 +152,15 @@ def _jumps_alike(chapter: Chapter, frame: int, seen: Callable[[int], np.ndarray]
 
 
 def _speeds(chapter: Chapter, model: ContinuityModel, threshold: float) -> Iterator[Break]:
-    for own in stretches(chapter, model.pace):
-        if (margin := own.strength - threshold) > _WEAK_SPEED:
-            yield Break(
-                event="speed",
-                start=chapter.start + own.start,
-                stop=chapter.start + own.stop,
-                margin=margin,
-                cues=stretch_cues(chapter, own),
-                plots=_plots(chapter, own.start, own.stop),
-            )
+    for own in stretches(chapter, model.pace, threshold + _WEAK_SPEED):
+        yield Break(
+            event="speed",
+            start=chapter.start + own.start,
+            stop=chapter.start + own.stop,
+            margin=own.strength - threshold,
+            cues=stretch_cues(chapter, own),
+            plots=_plots(chapter, own.start, own.stop),
+        )
 
 
 def _plots(chapter: Chapter, start: int, stop: int) -> tuple[CuePlot, ...]:

@@ -50,7 +50,7 @@ def pace_changes(chapter: Chapter, network: PaceNetwork) -> np.ndarray:
     return np.asarray(special.logit(ndimage.convolve1d(chances, np.ones(3)).clip(1e-4, 0.995)))
 
 
-def stretches(chapter: Chapter, network: PaceNetwork) -> Iterator[Stretch]:
+def stretches(chapter: Chapter, network: PaceNetwork, least: float = -np.inf) -> Iterator[Stretch]:
     """Pair each change of speed with the opposite ones after it, up to the next plain change."""
     odds, pans = pace_changes(chapter, network), cache(partial(_camera_moves, chapter))
     ends = sorted(
@@ -64,10 +64,10 @@ def stretches(chapter: Chapter, network: PaceNetwork) -> Iterator[Stretch]:
             if other != way and MIN_FRAMES <= stop - start <= MAX_FRAMES:
                 fainter, plainer = sorted([odds[way, start], odds[other, stop]])
                 strength = fainter + _PLAINER_END * plainer
-                if pans(start) and pans(stop):
+                if strength > least and pans(start) and pans(stop):
                     strength = _under_moving_camera(strength, chapter.signals["motion"][start:stop])
                 found = Stretch(start, stop, not way, float(strength))
-                if not _is_another_rate(chapter, found):
+                if strength > least and not _is_another_rate(chapter, found):
                     yield found
             if odds[other, stop] > _PLAIN_END and stop - start >= MIN_FRAMES:
                 break

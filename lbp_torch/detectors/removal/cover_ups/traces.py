@@ -8,7 +8,14 @@ import numpy as np
 import torch
 
 from lbp_torch import ops
-from lbp_torch.detectors.examined import MIN_SIDE, examined_luma, log_bytes, pooled, reduction_for
+from lbp_torch.detectors.examined import (
+    MIN_SIDE,
+    block_changes,
+    examined_luma,
+    log_bytes,
+    pooled,
+    reduction_for,
+)
 from lbp_torch.media.frames import FrameBatch
 from lbp_torch.media.geometry import Geometry
 
@@ -52,7 +59,8 @@ class TraceSurvey:
             return
         own = luma[past:]
         level, _, _, detail, *_ = ops.block_texture(own).unbind(1)
-        changes = [ops.block_distance(own, luma[past - lag : -lag]) for lag in LAGS]
+        changes = [block_changes(batch, luma[past - 1 : past])]
+        changes += [ops.block_distance(own, luma[past - lag : -lag]) for lag in LAGS[1:]]
         coherence = ops.count_unchanged(ops.spatial_lbp(luma[past - 1 :]))
         totals, side = pooled(torch.stack([*changes, detail, level, coherence], 1))
         values = np.empty(totals.shape, np.uint8)

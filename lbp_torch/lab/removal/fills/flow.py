@@ -17,8 +17,8 @@ def propagate(frames: np.ndarray, masks: np.ndarray, rng: np.random.Generator) -
     clip, holes = np.ascontiguousarray(frames[area]), masks[area]
     sampling = int(rng.choice([cv2.INTER_NEAREST, cv2.INTER_LINEAR, cv2.INTER_CUBIC]))
     seed = synthesise_frame(clip[0], holes[0]) if holes[0].any() else clip[0]
-    forward, forward_age = _sweep(clip, holes, seed, sampling)
-    backward, backward_age = _sweep(clip[::-1], holes[::-1], forward[-1], sampling)
+    forward, forward_age = sweep(clip, holes, seed, sampling)
+    backward, backward_age = sweep(clip[::-1], holes[::-1], forward[-1], sampling)
     weight = backward_age[::-1] / np.maximum(forward_age + backward_age[::-1], 1e-3)
     if rng.random() < 0.5:
         weight = weight.round()  # some tools take the nearer frame, others blend both
@@ -28,7 +28,7 @@ def propagate(frames: np.ndarray, masks: np.ndarray, rng: np.random.Generator) -
     return filled
 
 
-def _sweep(
+def sweep(
     clip: np.ndarray, holes: np.ndarray, seed: np.ndarray, sampling: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Fill each frame from the one before. Also returns how far each pixel has been carried."""

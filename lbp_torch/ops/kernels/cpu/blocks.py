@@ -97,6 +97,10 @@ def _sum_across(columns: np.ndarray, size: int, sums: np.ndarray) -> None:
         _sum_runs(columns, 4, sums)
     elif size == 5:
         _sum_runs(columns, 5, sums)
+    elif size == 7:
+        _sum_runs(columns, 7, sums)
+    elif size == 8:
+        fold_eights(columns, sums)
     else:
         _sum_runs(columns, size, sums)
 

@@ -11,12 +11,12 @@ from lbp_torch.ops.kernels.cpu.lanes import distance, tile_reader, write
 
 _MAX_RADIUS = 1000  # beyond this, a candidate's key overflows
 _row = tile_reader(1, 16)
-_large, _small = tile_reader(16, 16), tile_reader(8, 8)
+_large, _small, _tiny = (tile_reader(side, side) for side in (16, 8, 4))
 _dense_large, _dense_small = tile_reader(1, 256), tile_reader(1, 64)
 
 
 def search(frames: Tensor, rows: Tensor, columns: Tensor, block_size: int, radius: int) -> Any:
-    if block_size not in (8, 16) or radius > _MAX_RADIUS:
+    if block_size not in (4, 8, 16) or radius > _MAX_RADIUS:
         return NotImplemented
     vectors = rows.new_empty(len(frames) - 1, len(rows), 2)
     _search(dense(frames), dense(rows), dense(columns), block_size, radius, vectors.numpy())
@@ -49,7 +49,7 @@ def _search(
     # In lanes, where a block's cost is a few instructions: plain loops take 4 to 6 times as long.
     count, height, width = frames.shape
     span, side = 2 * radius + 1, size + 2 * radius
-    window = np.zeros((side + 1, side), np.uint8)
+    window = np.zeros((side + 4, side), np.uint8)
     # The window once for each dx, one block wide, so that every candidate is one dense run.
     strips = np.empty(span * side * size + 16, np.uint8)
     # Under the cost, a key holds the order of preference, and so the vector.
@@ -66,7 +66,7 @@ def _search(
                 row = min(max(top + y, 0), height - 1)
                 for x in range(side):
                     window[y, x] = frames[t, row, min(max(left + x, 0), width - 1)]
-            # A small block's rows are read 16 long too. A later frame or the spare row lies
+            # A small block's rows are read 16 long too. A later frame or the spare rows lie
             # behind them, and the next row overwrites the surplus.
             origin = (t * height + top) * width + left
             for x in range(span):
@@ -84,11 +84,17 @@ def _search(
                     for y in range(span):
                         cost = distance(large, _dense_large(strips, (x * side + y) * 16, 0))
                         best = min(best, cost * per_cost + ties[x, y])
-            else:
+            elif size == 8:
                 small = _small(frames, at, width)
                 for x in range(span):
                     for y in range(span):
                         cost = distance(small, _dense_small(strips, (x * side + y) * 8, 0))
+                        best = min(best, cost * per_cost + ties[x, y])
+            else:
+                tiny = _tiny(frames, at, width)
+                for x in range(span):
+                    for y in range(span):
+                        cost = distance(tiny, _row(strips, (x * side + y) * 4, 0))
                         best = min(best, cost * per_cost + ties[x, y])
             vectors[t, index, 0] = best % span - radius
             vectors[t, index, 1] = best // span % span - radius
