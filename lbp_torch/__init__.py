@@ -4,6 +4,7 @@ import importlib
 import logging
 from typing import TYPE_CHECKING, Any
 
+from lbp_torch.core.comparisons import Comparison
 from lbp_torch.core.errors import (
     InputError,
     LbpTorchError,
@@ -18,10 +19,12 @@ from lbp_torch.detectors.removal.spec import PaperSettings
 if TYPE_CHECKING:
     from lbp_torch import ops
     from lbp_torch.api.analysis import analyze
+    from lbp_torch.api.comparing import compare
     from lbp_torch.api.scanning import scan_archive
     from lbp_torch.api.stored import Scan, open_scan
 
 __all__ = [
+    "Comparison",
     "Finding",
     "InputError",
     "LbpTorchError",
@@ -37,6 +40,7 @@ __all__ = [
     "WorkerError",
     "__version__",
     "analyze",
+    "compare",
     "open_scan",
     "ops",
     "scan_archive",
@@ -45,6 +49,7 @@ logging.getLogger(__name__).addHandler(logging.NullHandler())
 # Loaded on first use: importing torch takes seconds that --help should not wait for.
 _HOMES = {
     "analyze": "analysis",
+    "compare": "comparing",
     "scan_archive": "scanning",
     "open_scan": "stored",
     "Scan": "stored",

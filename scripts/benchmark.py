@@ -12,6 +12,7 @@ from bench.clips import SIZES, make_clip
 from bench.many_files import report_many_files
 from bench.on_device import report_on_device
 from bench.one_core import report_one_core
+from bench.review import report_comparison, report_review
 
 LIBRARIES = ("torch", "av", "numba", "opencv-python-headless", "scikit-image")
 
@@ -43,6 +44,9 @@ def main() -> None:
                 torch.cuda.empty_cache()
             else:
                 report_one_core(clip)
+                report_comparison(clip)
+                if clip.stem == "480p" and not options.video:
+                    report_review(clip)
             if options.video or clip.stem == "1080p":
                 report_many_files(clip, "cuda:0" if options.gpu else "cpu")
 

@@ -5,10 +5,11 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from lbp_torch.api.cameras import Cameras, read_cameras
 from lbp_torch.api.faces import faces_by_file
 from lbp_torch.api.stored import Scan
 from lbp_torch.archive.discovery import Walker
@@ -40,6 +41,7 @@ class ScanRequest:
     out: Path
     settings: Settings
     faces: Mapping[str, tuple[Box, ...]] = field(default_factory=dict)
+    cameras: Cameras = field(default_factory=Cameras)
     include: Sequence[str] = ()
     exclude: Sequence[str] = ()
     verify: bool = False
@@ -73,6 +75,7 @@ def scan_archive(
     exclude: str | Iterable[str] = (),
     verify: bool = False,
     faces: PathName | Mapping[PathName, Iterable[Iterable[float]]] | None = None,
+    cameras: PathName | None = None,
     device: Any = "auto",
     workers: int | None = None,
     nvdec_streams: int = NVDEC_STREAMS,
@@ -95,6 +98,7 @@ def scan_archive(
         out=path_of("out", out),
         settings=make_settings(**options),
         faces={} if faces is None else faces_by_file(faces),
+        cameras=Cameras() if cameras is None else read_cameras(cameras),
         include=[str(pattern) for pattern in _several("include", include)],
         exclude=[str(pattern) for pattern in _several("exclude", exclude)],
         verify=verify,
@@ -109,18 +113,33 @@ def scan_archive(
 
 
 def run_scan(request: ScanRequest, watcher: Watcher | None = None) -> Totals:
-    setup = _setup(request)
+    setup, cameras, unused = _setup(request, request.settings), request.cameras, set[str]()
+    camera_setup = cache(lambda own: _setup(request, cameras.settings_for(own, request.settings)))
+    hashes = {pattern: camera_setup((pattern,)).settings_hash for pattern in cameras.options}
+    unused.update(hashes)
+
+    def setup_of(path: Path) -> Setup:
+        unused.difference_update(patterns := cameras.patterns_for(path))
+        return camera_setup(patterns) if patterns else setup
+
     walker = Walker(include=request.include, exclude=request.exclude, out=request.out)
     paths = [str(location_of(path)) for path in request.paths] + ["-"] * (
         request.listed is not None
     )
-    asked = [paths, list(request.include), list(request.exclude), setup.settings_hash]
+    asked: list[Any] = [paths, list(request.include), list(request.exclude), setup.settings_hash]
+    asked += [[*map(list, hashes.items())]] if hashes else []
     with (
         holding_scan(request.out, create=True, will_mend=request.verify) as (out, store),
         Pool(partial(_slots, request)) as pool,
     ):
         scanner = Scanner(
-            store, pool, setup, faces=request.faces, watcher=watcher, verify=request.verify
+            store,
+            pool,
+            setup,
+            setup_of=setup_of if hashes else None,
+            faces=request.faces,
+            watcher=watcher,
+            verify=request.verify,
         )
         was_complete = store.get("complete")
         _mark(store, out, complete=False)  # first, since a kill leaves no time to say so
@@ -137,6 +156,7 @@ def run_scan(request: ScanRequest, watcher: Watcher | None = None) -> Totals:
                 _mark(store, out, complete=was_complete)
             raise
         _write_outputs(store, out, pool, request)
+        scanner.tally.unused_cameras = [pattern for pattern in hashes if pattern in unused]
         if watcher:
             watcher.concluded(store, scanner.tally)
         # Until now, the next scan would have shown this one's changes again.
@@ -158,13 +178,10 @@ def _mark(store: Store, out: OutputFolder, *, complete: bool) -> None:
     mark_report(out.path, current=complete)
 
 
-def _setup(request: ScanRequest) -> Setup:
+def _setup(request: ScanRequest, given: Settings) -> Setup:
     # Workers on other machines have other working folders.
-    model, mask = (
-        name and str(Path(name).absolute())
-        for name in (request.settings.model, request.settings.ignore_mask)
-    )
-    settings = replace(request.settings, model=model, ignore_mask=mask)
+    model, mask = (name and str(Path(name).absolute()) for name in (given.model, given.ignore_mask))
+    settings = replace(given, model=model, ignore_mask=mask)
     return Setup(
         settings=settings,
         device=request.device,

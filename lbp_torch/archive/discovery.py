@@ -90,7 +90,7 @@ class Walker:
                 continue
             if not stat.S_ISDIR(facts.st_mode):
                 yield from self._file(place, facts, is_named=is_named and is_root)
-            elif not (is_root and is_named) and (pattern := _match(place.inner, self._exclude)):
+            elif not (is_root and is_named) and (pattern := matching(place.inner, self._exclude)):
                 yield _skip(path, SkipKind.EXCLUDED, f"The folder matches --exclude {pattern}.")
             elif place is not start and path.is_symlink():
                 links.append(place)
@@ -148,7 +148,7 @@ class Walker:
     def _unreachable(self, place: _Place, error: OSError | ValueError) -> Found:
         """It may be a folder, such as an unmounted share, so no --include can rule it out."""
         path, cause = place.path, getattr(error, "strerror", error)
-        if pattern := _match(place.inner, self._exclude):
+        if pattern := matching(place.inner, self._exclude):
             return _skip(path, SkipKind.EXCLUDED, f"It matches --exclude {pattern}.")
         if reason := side_file_reason(place.inner):
             return _skip(path, SkipKind.NOT_MEDIA, reason)
@@ -163,9 +163,9 @@ class Walker:
         return Found(path=path, is_media=True, problem=problem)
 
     def _filtered(self, inner: Path) -> str | None:
-        if pattern := _match(inner, self._exclude):
+        if pattern := matching(inner, self._exclude):
             return f"It matches --exclude {pattern}."
-        if self._include and not _match(inner, self._include):
+        if self._include and not matching(inner, self._include):
             return "It matches no --include."
         return None
 
@@ -188,7 +188,7 @@ def _resolved(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _match(path: Path, patterns: Sequence[str]) -> str | None:
+def matching(path: Path, patterns: Sequence[str]) -> str | None:
     """Match any run of the path's names, whatever the case: cameras write ``.MP4``."""
     if not patterns:
         return None

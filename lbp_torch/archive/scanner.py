@@ -4,8 +4,9 @@ import os
 import queue
 import threading
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -19,7 +20,7 @@ from lbp_torch.archive.tasks import Analyse, Identify, Identity, Setup, Unreadab
 from lbp_torch.archive.worker import Failure
 from lbp_torch.core.errors import InputError
 from lbp_torch.core.results import Box, Result, Status
-from lbp_torch.pipeline.provenance import provenance_of
+from lbp_torch.pipeline.provenance import code_sha256, provenance_of
 
 _TASKS_AHEAD = 1  # per worker; so a file is analysed while hashing has left it in the cache
 _MAX_ATTEMPTS = 2
@@ -43,6 +44,7 @@ class Tally:
     bytes_to_do: int = 0
     bytes_done: int = 0
     bytes_under_way: float = 0
+    unused_cameras: Sequence[str] = ()
 
 
 class Watcher(Protocol):
@@ -72,6 +74,7 @@ class NoMediaError(InputError):
 class _Job:
     found: Found
     location: Path
+    setup: Setup
     settings_hash: str
     last: Tracked | None = None
     attempt: int = 1
@@ -98,15 +101,19 @@ class Scanner:
         pool: Pool,
         setup: Setup,
         *,
+        setup_of: Callable[[Path], Setup] | None = None,
         faces: Mapping[str, tuple[Box, ...]],
         watcher: Watcher | None = None,
         verify: bool = False,
     ) -> None:
-        """``faces`` is by real path. With ``verify``, no file passes for unchanged by its dates."""
+        """``setup_of`` gives a camera's own, and ``faces`` is by real path.
+
+        With ``verify``, no file passes for unchanged by its dates.
+        """
         self.tally, self.has_begun = Tally(), False
-        self._store, self._pool, self._setup = store, pool, setup
+        self._store, self._pool, self._setup_of = store, pool, setup_of or (lambda _: setup)
         self._faces, self._watcher, self._verify = faces, watcher, verify
-        self._provenance = provenance_of(setup.settings)
+        self._provenance_of = cache(provenance_of)
         self._request: Any = None
         self._is_new_request = False
         self._met: set[bytes] = set()
@@ -124,7 +131,7 @@ class Scanner:
         ``request`` says what was asked for, in JSON's types.
         """
         self._request = request
-        self._store.forget_other_files(self._provenance["code_sha256"])
+        self._store.forget_other_files(code_sha256())
         threading.Thread(target=self._walk, args=(files,), daemon=True).start()
         try:
             while not self.tally.walked or self._waiting or self._running:
@@ -186,7 +193,9 @@ class Scanner:
         self._met.add(key)
         if found.stamp:
             self._present.add(key)
-        job = _Job(found=found, location=location, settings_hash=self._settings_hash(found.path))
+        setup, faces = self._setup_of(found.path), self._faces_of(found.path)
+        name = setup.settings_hash if faces is None else f"{setup.settings_hash} {faces}"
+        job = _Job(found=found, location=location, setup=setup, settings_hash=name)
         known = self._store.known(location)
         if known and self._is_current(job, known):
             if known.analysis is None:
@@ -270,7 +279,7 @@ class Scanner:
         else:
             self._copies[content], self._running[job.location] = [], job
             faces = self._faces_of(job.found.path)
-            task = Analyse(location=job.location, identity=identity, setup=self._setup, faces=faces)
+            task = Analyse(location=job.location, identity=identity, setup=job.setup, faces=faces)
             self._pool.submit(task, first=True)
 
     def _pass_over(self, job: _Job) -> None:
@@ -291,7 +300,7 @@ class Scanner:
             sha256=identity.sha256 if identity else None,
             status=status,
             reasons=[reason],
-            provenance=self._provenance,
+            provenance=self._provenance_of(job.setup.settings),
         )
         self._add(job, identity, Analysis.bare(result))
 
@@ -321,7 +330,3 @@ class Scanner:
 
     def _faces_of(self, path: Path) -> tuple[Box, ...] | None:
         return self._faces.get(os.path.realpath(path)) if self._faces else None
-
-    def _settings_hash(self, path: Path) -> str:
-        faces, plain = self._faces_of(path), self._setup.settings_hash
-        return plain if faces is None else f"{plain} {faces}"

@@ -1,8 +1,9 @@
 """The per-file jobs that workers run. The heavy imports happen there, not in the main process."""
 
 import hashlib
-from dataclasses import dataclass
-from functools import cache
+import time
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
@@ -19,6 +20,7 @@ from lbp_torch.runtime.limits import NVDEC_STREAMS
 
 if TYPE_CHECKING:
     from lbp_torch.runtime.analyzer import Analyzer
+    from lbp_torch.runtime.placement import Place
 
 _CHUNK_BYTES = 1 << 20
 
@@ -94,18 +96,28 @@ class Analyse:
 
         analyzer = _analyzer(self.setup, slot)
         progress(0)
+        started = time.monotonic()
         result = analyzer.examine(self.location, progress, self.faces)
+        taken = round(time.monotonic() - started, 2)
         result.sha256 = self.identity.sha256
         progress(LOADING)
-        return pack(result) if has_settled(self.location, self.identity.stamp) else Unsettled()
+        if not has_settled(self.location, self.identity.stamp):
+            return Unsettled()
+        return replace(pack(result), seconds_taken=taken)
 
 
 @cache
-def _analyzer(setup: Setup, slot: int) -> "Analyzer":
-    from lbp_torch.runtime.analyzer import Analyzer
+def _place(device: str, slot: int) -> "Place":
     from lbp_torch.runtime.placement import place_worker
 
-    place = place_worker(setup.device, slot)
+    return place_worker(device, slot)
+
+
+@lru_cache(maxsize=4)  # each camera may have its own, and files come folder by folder
+def _analyzer(setup: Setup, slot: int) -> "Analyzer":
+    from lbp_torch.runtime.analyzer import Analyzer
+
+    place = _place(setup.device, slot)
     if setup.may_decline and not place.has_room:
         raise NoRoomError
     analyzer = Analyzer(

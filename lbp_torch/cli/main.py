@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from lbp_torch.archive.serve import STOP_SIGNALS
-from lbp_torch.cli import evaluate, export, forge, report, scan, train
+from lbp_torch.cli import compare, evaluate, export, forge, report, review, scan, train
 from lbp_torch.cli.logs import logging_to
 from lbp_torch.core.errors import LbpTorchError
 from lbp_torch.core.version import __version__
@@ -45,7 +45,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"lbp-torch {__version__}")
     parser.set_defaults(resumes=False)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (scan, report, export, forge, evaluate, train):
+    for command in (scan, review, compare, report, export, forge, evaluate, train):
         command.add_parser(commands.add_parser)
     for own in commands.choices.values():
         own.add_argument("--log", type=Path, metavar="FILE", help="keep errors' tracebacks here")

@@ -6,6 +6,7 @@ import sys
 from dataclasses import fields
 from pathlib import Path
 
+from lbp_torch.api.cameras import Cameras, read_cameras
 from lbp_torch.api.faces import faces_by_file
 from lbp_torch.api.scanning import ScanRequest, run_scan
 from lbp_torch.archive.file_list import read_file_list
@@ -58,6 +59,7 @@ def add_parser(add: AddParser) -> None:
     )
     option("--model", metavar="DIR", help="what train wrote; default: the shipped model")
     option("--ignore-mask", metavar="PNG", help="white marks a part of the picture to leave out")
+    option("--cameras", type=Path, metavar="TOML", help="options for each folder or glob")
     option(
         "--faces", type=Path, metavar="JSON", help='boxes by file: {"a.jpg": [[x, y, w, h], ...]}'
     )
@@ -152,6 +154,7 @@ def _request(options: argparse.Namespace) -> ScanRequest:
         out=options.out,
         settings=make_settings(**{name: given[name] for name in SHARED_OPTIONS}, **own),
         faces=_faces(options),
+        cameras=read_cameras(options.cameras) if options.cameras else Cameras(),
         include=options.include,
         exclude=options.exclude,
         verify=options.verify,

@@ -1,5 +1,6 @@
 """A scan's closing lines."""
 
+import shlex
 from collections import Counter
 from collections.abc import Mapping
 from itertools import islice
@@ -39,8 +40,10 @@ def print_summary(
             f"Fallback: {count} file(s): {printable(why)}"
             for why, count in fallbacks.most_common(_MAX_FALLBACKS)
         ),
+        *(f"Cameras:  {printable(own)!r} matches no file" for own in tally.unused_cameras),
         f"Results:  {folder} (results.jsonl, summary.csv, changes.csv, skipped.csv, totals.json)",
         f"Report:   {folder}/report/index.html",
+        f"Review:   lbp-torch review {printable(shlex.quote(str(store.folder)))}",
     ]
     if totals.verdict[Verdict.SUSPECT]:
         lines += warnings_for(settings) or [_NOT_PROOF]

@@ -187,6 +187,8 @@ class Result:
     masks: dict[str, list[MaskSource]] = field(default_factory=dict, repr=False, compare=False)
     scores: dict[str, ScoreTrack] = field(default_factory=dict, repr=False, compare=False)
     """Both by detector; for a stream other than the main one, as ``INDEX/DETECTOR``."""
+    packets: bytes = field(default=b"", repr=False, compare=False)
+    """A long file's index, for the store."""
 
     @property
     def frame_numbers(self) -> range:

@@ -139,11 +139,14 @@ class FileIndex:
         return [self.main, *others]
 
 
-def read_index(path: Path) -> FileIndex:
-    """Demux a file once. Raises ``MediaError`` if it holds no video that can be examined."""
+def read_index(path: Path, tables: dict[int, PacketTable] | None = None) -> FileIndex:
+    """Demux a file once, unless its streams' tables are given.
+
+    Raises ``MediaError`` if it holds no video that can be examined.
+    """
     with open_container(path) as container:
         streams = video_streams(container)
-        tables = _read_tables(container, streams, padded=ends_in_padding(path))
+        tables = tables or _read_tables(container, streams, padded=ends_in_padding(path))
         every = [tracks.Track(s, tables[s.index].shown_count) for s in streams]
         videos = [track for track in every if not tracks.as_marked(track)]
         if not videos:

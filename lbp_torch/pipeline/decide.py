@@ -18,6 +18,7 @@ from lbp_torch.detectors.protocol import Report
 from lbp_torch.detectors.spec import DetectorSpec
 from lbp_torch.media.index import StreamIndex
 from lbp_torch.media.recognition import export_advice
+from lbp_torch.media.saved_packets import save_tables
 from lbp_torch.media.signatures import HEAD_BYTES
 from lbp_torch.pipeline.frame_log import FrameLog
 from lbp_torch.pipeline.sources import Material, Source
@@ -88,6 +89,7 @@ def combine_streams(material: Material, parts: Sequence[Result]) -> Result:
     result = replace(
         main,
         streams=[_stream(s, by_index.get(s.index), material.sources[0]) for s in material.streams],
+        packets=save_tables({stream.index: stream.packets for stream in material.streams}),
         findings=[replace(f, stream=i) for i, part in by_index.items() for f in part.findings],
         notes=[replace(n, stream=i) for i, part in by_index.items() for n in part.notes],
     )

@@ -39,24 +39,27 @@ class Source:
         return PyAVReader(self.stream.path, self.stream, span, side_data=True).frames()
 
     def chosen_frames(self, numbers: Sequence[int]) -> Iterator[Frame]:
-        runs: list[list[int]] = []
-        for number in numbers:
-            restart = self.stream.key_frame_before(number) if self.stream else number
-            if not runs or restart > runs[-1][-1] + 1:
-                runs.append([])
-            runs[-1].append(number)
-        for run in runs:
-            span, wanted = Span(run[0], run[-1] + 1), set(run)
-            reader = (
-                PyAVReader(self.stream.path, self.stream, span) if self.stream else self.read(span)
-            )
-            chosen = (frame for frame in reader.frames() if frame.number in wanted)
-            yield from (replace(frame, luma=frame.luma.cpu()) for frame in chosen)
+        if self.stream:
+            return frames_at(self.stream, numbers)
+        frames = (own for number in numbers for own in self.read(Span(number, number + 1)).frames())
+        return (replace(frame, luma=frame.luma.cpu()) for frame in frames)
 
     def sound(self, stretches: Sequence[tuple[float, float]]) -> list[Tensor] | None:
         if self.stream is None:
             return None
         return read_sound(self.stream.path, self.stream.opening().origin_seconds, stretches)
+
+
+def frames_at(stream: StreamIndex, numbers: Sequence[int]) -> Iterator[Frame]:
+    """Yield the frames with these rising numbers, and decode none twice."""
+    runs: list[list[int]] = []
+    for number in numbers:
+        if not runs or stream.key_frame_before(number) > runs[-1][-1] + 1:
+            runs.append([])
+        runs[-1].append(number)
+    for run in runs:
+        reader, wanted = PyAVReader(stream.path, stream, Span(run[0], run[-1] + 1)), set(run)
+        yield from (frame for frame in reader.frames() if frame.number in wanted)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Protocol
@@ -10,19 +11,21 @@ from typing import Protocol
 import av
 import numpy as np
 from av.video.stream import VideoStream
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageChops, ImageDraw, ImageFont
 from scipy import ndimage
 
-from lbp_torch.core.results import Box, MaskSource, Result, Status
+from lbp_torch.core.results import Box, Finding, MaskSource, Result, Status
 from lbp_torch.core.spans import Span
 from lbp_torch.media.frames import Frame
 from lbp_torch.media.index import read_index
 from lbp_torch.media.pyav_reader import PyAVReader
 from lbp_torch.media.still import StillReader
+from lbp_torch.report.layout import DIFFERENCE_GAIN
 
 Size = tuple[int, int]
 # Told apart by lightness and by line style too, for readers who see no colour.
 FLAGGED, SOURCE = (255, 221, 0), (86, 200, 255)
+_NOT_COMPARED = (0, 32, 77)
 _TICKS_PER_SECOND = 90_000
 _MIN_SEEK_FRAMES = 250  # a seek starts again at a key frame, which may be this far back
 
@@ -112,10 +115,33 @@ def with_box(picture: Image.Image, box: Box, scale: float) -> Image.Image:
     return marked
 
 
-def labelled(picture: Image.Image, text: str, at: tuple[int, int]) -> Image.Image:
-    font = ImageFont.load_default(7 * _line_width(picture))
-    ImageDraw.Draw(picture).text(at, text, "white", font, stroke_width=2, stroke_fill="black")
+def labelled(picture: Image.Image, text: str, at: tuple[int, int], size: int) -> Image.Image:
+    """Write on the picture itself, white on black, moved so far as to stay inside it."""
+    draw, font = ImageDraw.Draw(picture), _font(max(size, 10))
+    _, _, width, height = (round(edge) + 4 for edge in font.getbbox(text))
+    x, y = (max(min(at[i], picture.size[i] - side), 0) for i, side in enumerate((width, height)))
+    draw.rectangle((x, y, x + width, y + height), "black")
+    draw.text((x + 2, y), text, "white", font)
     return picture
+
+
+def difference(first: Image.Image, second: Image.Image) -> Image.Image:
+    return ImageChops.difference(first, second).point(lambda level: DIFFERENCE_GAIN * level)
+
+
+def laid_over(source: Image.Image, finding: Finding) -> Image.Image:
+    """Shift a full-sized source frame, so that what was copied lies where its copy does."""
+    (x, y, *_), (from_x, from_y, *_) = finding.box, finding.source_box or finding.box
+    return source.crop(
+        (from_x - x, from_y - y, source.width + from_x - x, source.height + from_y - y)
+    )
+
+
+def source_difference(copy: Image.Image, source: Image.Image, finding: Finding) -> Image.Image:
+    """Where the shifted source does not reach, it is plain blue."""
+    reached = laid_over(Image.new("L", copy.size, 255), finding)
+    beyond = Image.new("RGB", copy.size, _NOT_COMPARED)
+    return Image.composite(difference(copy, laid_over(source, finding)), beyond, reached)
 
 
 @contextmanager
@@ -146,6 +172,9 @@ def video_writer(path: Path, codec: str, size: Size, options: dict[str, str]) ->
 
         yield write
         mux(None)
+
+
+_font = cache(ImageFont.load_default)
 
 
 def _line_width(picture: Image.Image) -> int:

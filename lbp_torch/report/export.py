@@ -18,6 +18,7 @@ from lbp_torch.core.results import Result
 from lbp_torch.detectors.registry import SPECS
 from lbp_torch.report import drawing
 from lbp_torch.report.coco import coco_document
+from lbp_torch.report.wording import clock
 
 _OVERLAY_OPTIONS = {"crf": "16", "preset": "veryfast", "bf": "0"}
 
@@ -106,18 +107,17 @@ def _write_overlay(path: Path, file: Listed, result: Result) -> str | None:
     if file_sha256(file.location) != result.sha256:
         return "no overlay, because the file has changed since the scan"
     marked = (
-        (
-            drawing.with_mask(drawing.shown(frame, size), _flagged(result, frame.number)),
-            frame.seconds,
-        )
+        (drawing.with_mask(drawing.shown(frame, size), _flagged(result, frame.number)), frame)
         for frame in drawing.frames_of(file.location, result, result.frame_numbers)
     )
     if result.media == "image":
         next(marked)[0].save(path)
     else:
         with drawing.video_writer(path, "libx264", size, _OVERLAY_OPTIONS) as write:
-            for picture, seconds in marked:
-                write(np.asarray(picture), seconds - result.start_seconds)
+            for picture, frame in marked:
+                label = f"Frame {frame.number}  {clock(frame.seconds)}"
+                drawing.labelled(picture, label, (0, result.height), min(size) // 28)
+                write(np.asarray(picture), frame.seconds - result.start_seconds)
     if Stamp.of(file.location.stat()) != stamp:
         path.unlink()
         return "no overlay, because the file changed while it was read"

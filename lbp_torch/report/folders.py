@@ -9,7 +9,7 @@ from lbp_torch.archive.outputs.released import released_report, released_tables
 from lbp_torch.archive.outputs.tables import TABLE_NAMES, TOTALS_NAME
 from lbp_torch.archive.store.opening import open_store, require_store
 from lbp_torch.archive.store.results import Store
-from lbp_torch.report.layout import ASSETS, INDEX_NAME, REPORT_NAME, STATE_NAME
+from lbp_torch.report.layout import ASSETS, CASE_NAME, INDEX_NAME, REPORT_NAME, STATE_NAME
 
 
 def report_folder(scan: Path) -> OutputFolder:
@@ -25,7 +25,9 @@ def holding_scan(
     require_store(folder, may_create=create)
     out.check([*TABLE_NAMES, TOTALS_NAME])
     pages = [name for name in report.names if name.startswith("files/")]
-    report.check([INDEX_NAME, STATE_NAME, *ASSETS, *pages, "files/a page", "pictures/a picture"])
+    report.check(
+        [INDEX_NAME, CASE_NAME, STATE_NAME, *ASSETS, *pages, "files/a page", "pictures/a picture"]
+    )
     with out, open_store(folder, create=create) as store:
         store.retire(store.check(will_mend=will_mend))
         yield out, store

@@ -11,6 +11,7 @@ from lbp_torch.core.results import Result
 
 REPORT_NAME, EXPORT_NAME = "report", "export"
 INDEX_NAME, STATE_NAME, PICTURES_NAME = "index.html", "state.css", "pictures.json"
+CASE_NAME, STILL_NAME = "case.html", "still.jpg"
 ASSETS = ("report.css", "overview.js", "file.js")
 MAX_DRAWN_FINDINGS = 4
 CLIP_RATE = 20
@@ -30,10 +31,11 @@ class Drawn:
     """For each picture of the clip: its frame, its seconds, and any source frame."""
     joins: list[int] = field(default_factory=list)
     """The frames that are shown beside the one before."""
+    has_closeup: bool = False
     plots: tuple[CuePlot, ...] = ()
 
 
-def page_name(location: Path) -> str:
+def page_name(location: Path | bytes) -> str:
     return hashlib.sha256(bytes(location)).hexdigest()[:20]
 
 

@@ -14,6 +14,11 @@ def printable(text: str) -> str:
     )
 
 
+def clock(seconds: float) -> str:
+    minutes, milliseconds = divmod(round(seconds * 1000), 60_000)
+    return f"{minutes // 60}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
+
+
 def outcome(result: Result) -> str:
     if result.status == Status.PARTIAL:
         return f"{result.verdict}, partial"

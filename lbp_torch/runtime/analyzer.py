@@ -16,6 +16,7 @@ from lbp_torch.core.settings import Settings, check_count
 from lbp_torch.detectors.protocol import Scope
 from lbp_torch.detectors.registry import chosen, warnings_for
 from lbp_torch.media.array_reader import ArrayReader
+from lbp_torch.media.credentials import read_credentials
 from lbp_torch.media.decord_reader import require_decord
 from lbp_torch.media.nvdec_reader import NvdecReader, NvdecUnfitError
 from lbp_torch.media.pyav_reader import PyAVReader
@@ -88,6 +89,8 @@ class Analyzer:
             result = self._signed(
                 unexamined(error, PyAVReader(path).log), CPU, faces, self._fallbacks
             )
+        if result.frames and (credentials := read_credentials(path)):
+            result.facts = result.facts | {"content_credentials": credentials}
         return with_export_advice(result, path)
 
     def frames(self, reader: ArrayReader, faces: Sequence[Box] | None = None) -> Result:

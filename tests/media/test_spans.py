@@ -9,10 +9,11 @@ from spans import assert_spans_equal_the_whole, read
 
 from lbp_torch.core.errors import MediaError
 from lbp_torch.core.spans import Span
-from lbp_torch.media import decoding
+from lbp_torch.media import decoding, saved_packets
 from lbp_torch.media.decord_reader import DecordReader
 from lbp_torch.media.frames import batches
 from lbp_torch.media.index import read_index
+from lbp_torch.media.packets import MISSING
 from lbp_torch.media.pyav_reader import PyAVReader
 from lbp_torch.media.sound import read_sound
 
@@ -143,3 +144,12 @@ def test_sound_after_a_seek_is_the_same(suffix, codec, ffmpeg, tmp_path, monkeyp
     assert sum(resampled) < 10 * 16_000
     assert torch.equal(early, whole[16_000:32_000])
     assert torch.corrcoef(torch.stack([late, whole[45 * 16_000 : 46 * 16_000]]))[0, 1] > 0.999
+
+
+def test_saved_packet_tables_give_the_same_index(plain_video, monkeypatch):
+    monkeypatch.setattr(saved_packets, "_MIN_PACKETS", 1)
+    table = read_index(plain_video).main.packets
+    table.dts[3], table.gaps[7] = MISSING, 0.5
+    loaded = saved_packets.load_tables(saved_packets.save_tables({0: table}))
+    np.testing.assert_equal(vars(loaded[0]), vars(table))
+    assert read_index(plain_video, loaded).main.packets is loaded[0]

@@ -35,7 +35,9 @@ CALLS = {
     "temporal_lbp": [ops.temporal_lbp, lambda f: ops.temporal_lbp(f, radius=1)],
     "count_equal": [ops.count_unchanged, lambda f: ops.count_equal(f, f[-1:])],
     "block_distance": [lambda f: ops.block_distance(f[1:], f[:-1])],
-    "cell_sums": [lambda f, n=n: ops.cell_sums(f, cell_size=n) for n in (1, 2, 4, 5, 7, 8, 11, 128)],
+    "cell_sums": [
+        lambda f, n=n: ops.cell_sums(f, cell_size=n) for n in (1, 2, 4, 5, 7, 8, 11, 128)
+    ],
     "cell_means": [lambda f, n=n: ops.cell_means(f, cell_size=n) for n in (2, 3, 6, 127)],
     "search": [
         lambda f: ops.block_motion(f[-3:]),

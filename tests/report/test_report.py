@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from clips import REGION, filmed, group, noisy_frames, texture, tripod, write_video
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from pycocotools import mask as coco_masks
 from pycocotools.coco import COCO
 
@@ -42,14 +42,6 @@ def scanned(tmp_path_factory):
     (videos / HOSTILE).touch()
     assert main(["scan", str(videos), "--out", str(root / "out"), "--workers", "1"]) == 3
     return root
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if (chromium := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

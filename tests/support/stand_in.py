@@ -81,3 +81,15 @@ class Archive:
         pass
 
     close = wait_until_ready
+
+
+class InProcess:
+    """Does a worker's tasks for real, with no process to start."""
+
+    def run(self, task, progress):
+        return task(0, progress)
+
+    def wait_until_ready(self):
+        pass
+
+    close = wait_until_ready

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from lbp_torch.archive.outputs.tables import (
     CHANGE_COLUMNS,
+    FURTHER_COLUMNS,
     SKIPPED_COLUMNS,
     SUMMARY_COLUMNS,
     summary_row,
@@ -19,7 +20,7 @@ from lbp_torch.core.results import Result
 _TOTALS_KEYS = {"schema", "files", "ignored", "excluded", "complete", "status", "verdict"}
 _REPORT_FILE = re.compile(
     r"(report|state)\.css|overview\.js|file\.js|pictures/[0-9a-f]{20}/"
-    r"(pictures\.json|thumbnail\.jpg|\d(\.webm|-map\.png|-(plain|marked|face\d)\.jpg))"
+    r"(pictures\.json|(thumbnail|still)\.jpg|\d(\.webm|-map\.png|-[a-z\d-]+\.jpg))"
 )
 _EXPORT_FOLDER = re.compile(r".+-([0-9a-f]{12})")
 # What the start of each file in an export holds: x264's account of its settings, or our palette.
@@ -27,7 +28,7 @@ _EXPORT_SIGNS = {
     re.compile(r"overlay\.mp4"): (b"x264 - core", b" bframes=0 ", b" crf=16.0 "),
     re.compile(r"masks/\d{5,}\.png"): (b"\0\0\0\6PLTE\0\0\0\xff\xff\xff",),
 }
-_UNREADABLE = (OSError, ValueError, TypeError, KeyError, AttributeError, csv.Error)
+_UNREADABLE = (OSError, ValueError, TypeError, LookupError, AttributeError, csv.Error)
 
 
 def released_tables(folder: Path) -> Iterator[str]:
@@ -44,7 +45,9 @@ def released_tables(folder: Path) -> Iterator[str]:
         yield "results.jsonl"
         with (folder / "summary.csv").open(encoding="utf-8-sig", newline="") as sheet:
             expected = [[_cell(value) for value in row] for row in (SUMMARY_COLUMNS, *rows)]
-            if list(csv.reader(sheet)) == expected:
+            found, known = list(csv.reader(sheet)), len(SUMMARY_COLUMNS)
+            is_ours = tuple(found[0][known:]) in ((), FURTHER_COLUMNS)
+            if is_ours and [row[:known] for row in found] == expected and _is_even(found):
                 yield "summary.csv"
 
 
@@ -52,7 +55,7 @@ def released_report(folder: Path) -> Iterator[str]:
     if not ((folder / "report.css").is_file() and _is_our_page(folder / "index.html")):
         return
     for name in _files_under(folder):
-        is_page = re.fullmatch(r"index\.html|files/[0-9a-f]{20}\.html", name)
+        is_page = re.fullmatch(r"(index|case)\.html|files/[0-9a-f]{20}\.html", name)
         if _is_our_page(folder / name) if is_page else _REPORT_FILE.fullmatch(name):
             yield name
 
@@ -79,6 +82,10 @@ def _head(path: Path) -> bytes:
         with suppress(OSError), path.open("rb") as file:
             return file.read(8192)
     return b""
+
+
+def _is_even(rows: list[list[str]]) -> bool:
+    return len(set(map(len, rows))) == 1
 
 
 def _cell(value: object) -> str:

@@ -22,7 +22,7 @@ def pack(result: Result) -> Analysis:
         name: asdict(track.mapped(lambda value: round(value, 3)))
         for name, track in result.scores.items()
     }
-    analysis = replace(Analysis.bare(result), scores=json.dumps(scores))
+    analysis = replace(Analysis.bare(result), scores=json.dumps(scores), packets=result.packets)
     if not result.findings:
         return analysis
     maps = {

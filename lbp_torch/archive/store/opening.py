@@ -58,6 +58,20 @@ def read_store(folder: Path) -> Iterator[Store]:
         yield Store(database, folder)
 
 
+@contextmanager
+def review_store(folder: Path) -> Iterator[Store]:
+    """Open one of the present format to add to its reviews, even while a scan is writing to it."""
+    with _explaining(folder), closing(_connect(folder, "rw")) as database:
+        _format_of(database, folder, may_be_new=False)
+        yield Store(database, folder)
+
+
+def is_of_present_format(folder: Path) -> bool:
+    require_store(folder)
+    with _explaining(folder), closing(_connect(folder, "rw")) as database:
+        return _format_of(database, folder, may_be_new=False) == FORMAT
+
+
 def _has_results(folder: Path) -> bool:
     if not (path := folder / "results.jsonl").is_file():
         return False

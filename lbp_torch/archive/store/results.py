@@ -5,12 +5,13 @@ import os
 import sqlite3
 from collections import Counter
 from collections.abc import Collection, Container, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from lbp_torch.archive.locations import Stamp, as_path
 from lbp_torch.archive.store.history import History, Scope
+from lbp_torch.archive.store.reviews import Reviews
 from lbp_torch.archive.store.rows import (
     Analysis,
     Change,
@@ -22,15 +23,17 @@ from lbp_torch.archive.store.rows import (
     Skipped,
 )
 from lbp_torch.core.errors import InputError
-from lbp_torch.core.results import Status, Verdict
+from lbp_torch.core.results import Provenance, Status, Verdict
 
 STORE_NAME = "scan.sqlite"
 _PAGE_ROWS = 500  # a reader lets go of the store between pages, so that a scan can go on
 _FILE_VERDICTS = (Verdict.SUSPECT, Verdict.INCONCLUSIVE, Verdict.NO_EVIDENCE)
 _LISTED = (
-    "SELECT path, location, size, modified_ns, changed_ns, made, record, scores, evidence, "
-    "checksum FROM files LEFT JOIN analyses ON id = analysis WHERE listed AND analysis IS NOT NULL"
+    "SELECT path, location, size, modified_ns, changed_ns, made, seconds_taken, record, scores, "
+    "evidence, checksum FROM files LEFT JOIN analyses ON id = analysis "
+    "WHERE listed AND analysis IS NOT NULL"
 )
+_BRIEFLY = "FROM files JOIN analyses INDEXED BY analyses_by_settings ON id = analysis WHERE listed"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +61,7 @@ class Store:
 
     def __init__(self, database: sqlite3.Connection, folder: Path) -> None:
         self._database, self.folder, self.history = database, folder, History(database, folder)
+        self.reviews = Reviews(database)
         # So that a damaged record fails its own checksum, not the query for every record.
         database.text_factory = lambda text: text.decode(errors="replace")
 
@@ -132,14 +136,17 @@ class Store:
         with self._database:
             number = self._database.execute(
                 "INSERT INTO analyses VALUES "
-                "(NULL, ?, ?, ?, ?, ?, ?, ?, ?, CURRENT_TIMESTAMP, ?, ?)",
+                "(NULL, ?, ?, ?, ?, ?, ?, ?, ?, CURRENT_TIMESTAMP, ?, ?, ?)",
                 (
                     *(reusable, settings_hash, result.status, result.verdict, result.score),
                     *(analysis.record, analysis.scores, analysis.evidence),
-                    *(result.examined_seconds, analysis.checksum),
+                    *(result.examined_seconds, analysis.checksum, analysis.seconds_taken),
                 ),
             ).lastrowid
             assert number is not None
+            if analysis.packets:
+                query = "INSERT INTO packets VALUES (?, ?)"
+                self._database.execute(query, (number, analysis.packets))
             self._link(file, number)
             self._changed()
         return number
@@ -215,16 +222,55 @@ class Store:
             yield from map(self._listed, rows)
             last = rows[-1][:2]
 
-    def urgent(self, count: int) -> list[Listed]:
-        """Return so many of the files that most need a look."""
+    def file_at(self, location: Path) -> Listed | None:
+        row = self._database.execute(f"{_LISTED} AND location = ?", (bytes(location),)).fetchone()
+        return row and self._listed(row)
+
+    def packets_of(self, location: Path) -> bytes:
+        query = "SELECT tables FROM packets JOIN files USING (analysis) WHERE location = ?"
+        row = self._database.execute(query, (bytes(location),)).fetchone()
+        return bytes(row[0]) if row else b""
+
+    def location_of(self, path: str) -> bytes | None:
+        query = "SELECT location FROM files WHERE path = ? AND listed"
+        row = self._database.execute(query, (os.fsencode(path),)).fetchone()
+        return row and bytes(row[0])
+
+    def entries(self) -> list[tuple[bytes, bytes, int]]:
+        """Return each listed file's path, location and analysis, in path order."""
+        query = "SELECT path, location, analysis FROM files WHERE listed AND analysis"
+        return sorted(self._database.execute(query).fetchall())
+
+    def analyses(self, numbers: Collection[int]) -> Iterator[tuple[int, Analysis]]:
+        """Yield their records only."""
+        ordered = sorted(numbers)
+        query = "SELECT id, record FROM analyses WHERE id IN (SELECT value FROM json_each(?))"
+        for start in range(0, len(ordered), _PAGE_ROWS):
+            page = json.dumps(ordered[start : start + _PAGE_ROWS])
+            for number, record in self._database.execute(query, (page,)).fetchall():
+                yield number, Analysis(record=record)
+
+    def made(self) -> tuple[str | None, str | None]:
+        """When the first and the last of the listed results were made, in UTC."""
+        first, last = self._database.execute(f"SELECT min(made), max(made) {_BRIEFLY}").fetchone()
+        return first, last
+
+    def setups(self) -> list[tuple[int, Provenance]]:
+        """Each way in which listed results were made, with their count. Face boxes do not count."""
+        query = f"SELECT count(*), min(id) {_BRIEFLY} GROUP BY substr(settings_hash, 1, 20)"
+        rows = sorted(self._database.execute(query).fetchall(), reverse=True)
+        return [(count, self.analysis(number).result.provenance) for count, number in rows]
+
+    def urgent(self, count: int, *, or_any: bool = False) -> list[Listed]:
+        """Return so many of the files that most need a look; ``or_any`` fills up with the rest."""
+        needy = "(verdict != 'no_evidence' OR status = 'partial')"
         query = (
-            "SELECT location FROM files JOIN analyses ON id = analysis WHERE listed AND "
-            "(verdict != 'no_evidence' OR status = 'partial') ORDER BY verdict != 'suspect', "
+            f"SELECT location FROM files JOIN analyses ON id = analysis WHERE listed AND "
+            f"({needy} OR ?) ORDER BY verdict != 'suspect', NOT {needy}, "
             "status IN ('ok', 'too_short', 'no_video'), score DESC, path LIMIT ?"
         )
-        chosen = self._database.execute(query, (count,)).fetchall()
-        rows = (self._database.execute(f"{_LISTED} AND location = ?", one) for one in chosen)
-        return [self._listed(row.fetchone()) for row in rows]
+        chosen = self._database.execute(query, (or_any, count)).fetchall()
+        return [file for (location,) in chosen if (file := self.file_at(as_path(location)))]
 
     def skipped(self) -> Iterator[Skipped]:
         rows = self._database.execute("SELECT * FROM skipped ORDER BY path").fetchall()
@@ -258,14 +304,14 @@ class Store:
         )
 
     def _listed(self, row: tuple[Any, ...]) -> Listed:
-        path, location, size, modified_ns, changed_ns, made, *stored = row
+        path, location, size, modified_ns, changed_ns, made, seconds_taken, *stored = row
         if (analysis := _intact(*stored)) is None:
             raise _damaged_records(self.folder, f"the result for {os.fsdecode(path)}")
         return Listed(
             path=os.fsdecode(path),
             location=as_path(location),
             stamp=None if size is None else Stamp(size, modified_ns, changed_ns),
-            analysis=analysis,
+            analysis=replace(analysis, seconds_taken=seconds_taken),
             made=made,
         )
 

@@ -22,6 +22,10 @@ class Analysis:
     """JSON, without the path."""
     scores: str = "{}"
     evidence: bytes = b""
+    packets: bytes = b""
+    """A long file's index. ``Store.packets_of`` reads it back."""
+    seconds_taken: float | None = None
+    """It is no part of the record, which is the same in every run."""
 
     @classmethod
     def bare(cls, result: Result) -> "Analysis":

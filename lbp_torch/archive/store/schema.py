@@ -11,7 +11,7 @@ from pathlib import Path
 from lbp_torch.archive.locations import as_path, is_gone, location_of, near_location, real_location
 from lbp_torch.archive.store.rows import Analysis
 
-FORMAT = 2
+FORMAT = 3
 DAMAGED = -1
 """As a checksum: no record has it."""
 
@@ -91,6 +91,27 @@ def _to_format_2(database: sqlite3.Connection, folder: Path) -> None:
     )
 
 
+def _to_format_3(database: sqlite3.Connection, folder: Path) -> None:
+    made = "made TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP"
+    _run(
+        database,
+        f"""
+        ALTER TABLE analyses ADD COLUMN seconds_taken REAL;
+        CREATE INDEX analyses_by_settings ON analyses (id, settings_hash, made);
+        CREATE INDEX history_by_sha256 ON history (sha256);
+        CREATE TABLE packets (analysis INTEGER PRIMARY KEY, tables BLOB NOT NULL);
+        CREATE TABLE marks (
+            id INTEGER PRIMARY KEY, location BLOB NOT NULL, sha256 TEXT, subject TEXT,
+            decision TEXT NOT NULL, comment TEXT NOT NULL, examiner TEXT NOT NULL, {made});
+        CREATE TABLE examinations (
+            id INTEGER PRIMARY KEY, location BLOB NOT NULL, sha256 TEXT NOT NULL,
+            record TEXT NOT NULL, {made});
+        CREATE TABLE cases (
+            id INTEGER PRIMARY KEY, name BLOB NOT NULL, examiner BLOB NOT NULL, {made})
+        """,
+    )
+
+
 def _add_checksums(database: sqlite3.Connection) -> dict[int, str | None]:
     """Return each analysis's SHA-256, which a failed one has in its record only."""
     hashes, updates = {}, []
@@ -147,4 +168,8 @@ def _run(database: sqlite3.Connection, script: str) -> None:
         database.execute(statement)
 
 
-_STEPS: list[Callable[[sqlite3.Connection, Path], None]] = [_to_format_1, _to_format_2]
+_STEPS: list[Callable[[sqlite3.Connection, Path], None]] = [
+    _to_format_1,
+    _to_format_2,
+    _to_format_3,
+]

@@ -9,7 +9,7 @@ from lbp_torch.core.boxes import area, intersection, scaled, touches
 from lbp_torch.core.errors import MediaError
 from lbp_torch.core.results import Box, Status
 from lbp_torch.detectors.protocol import Scope
-from lbp_torch.detectors.splice.faces import MIN_WIDTH, find_faces
+from lbp_torch.detectors.splice.faces import MIN_WIDTH, find_and_count_faces
 from lbp_torch.detectors.splice.features import has_colour
 from lbp_torch.detectors.splice.judging import FaceJudge, Judgement
 from lbp_torch.media.frames import FrameBatch
@@ -38,7 +38,7 @@ class Sample:
     starts_shot: bool
     sightings: tuple[Sighting, ...] = ()
     judged: float = 0.0
-    """The share of the given faces that were compared; without any given, all or none."""
+    """The share of the faces, given or found, that were compared."""
     colourless: bool = False
 
 
@@ -71,7 +71,7 @@ class FaceSurvey:
         zoom = sample.size[0] / rgb.shape[1]  # a huge photo comes reduced
         ignore = self._scope.ignore
         ignored = None if ignore is None else stretch(ignore, *rgb.shape[:2])
-        boxes = self._faces(rgb, sample, zoom)
+        boxes, count = self._faces(rgb, sample, zoom)
         if ignored is not None:
             boxes = [
                 (x, y, w, h) for x, y, w, h in boxes if not ignored[y : y + h, x : x + w].any()
@@ -94,14 +94,17 @@ class FaceSurvey:
             )
             for index in wanted
         )
-        judged = len(boxes) / len(self._scope.faces or boxes)
+        judged = len(boxes) / count
         return replace(sample, sightings=tuple(sightings), judged=judged)
 
-    def _faces(self, rgb: Tensor, sample: Sample, zoom: float) -> list[Box]:
+    def _faces(self, rgb: Tensor, sample: Sample, zoom: float) -> tuple[list[Box], int]:
+        """Return those that can be examined, and how many there are in all."""
         if self._scope.faces is None:
-            return find_faces(rgb, still=sample.still, device=self._judge.device)
+            return find_and_count_faces(rgb, still=sample.still, device=self._judge.device)
         given = (_inside(box, *sample.size) for box in self._scope.faces)
-        return [scaled(box, 1 / zoom) for box in given if box[2] >= MIN_WIDTH]
+        return [scaled(box, 1 / zoom) for box in given if box[2] >= MIN_WIDTH], len(
+            self._scope.faces
+        )
 
 
 def _inside(box: Box, width: int, height: int) -> Box:

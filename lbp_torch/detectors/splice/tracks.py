@@ -19,6 +19,7 @@ _CLIP_STRICTER, _CLIP_SECONDS = 3, 60
 _MIN_SAMPLES = 3
 _MAX_FINDINGS = 20
 _CLOSE_STRENGTH = 0.7  # a GPU's rounding can tip a superpixel, or move a box by a pixel
+_SOME_LEFT = "A face that is too small, unclear, cut off or ignored was not compared."
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,7 @@ class FaceTracks:
             verdict=Verdict.SUSPECT if found else Verdict.NO_EVIDENCE,
             coverage=round(self._judged / self._samples, 4),
             score=scores.peak,
+            reason=_SOME_LEFT if self._still and self._judged < 1 else None,
         )
         report = Report(
             outcome=outcome,

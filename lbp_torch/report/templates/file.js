@@ -31,6 +31,7 @@ function makePlayer(figure) {
   const within = (index) => Math.max(0, Math.min(frames.length - 1, index));
   const current = () => within(Math.floor(video.currentTime * rate + 0.01));
 
+  // A number is shown only once the video says that it has that picture.
   function describe(index) {
     const [frame, seconds, source] = frames[index];
     const beside = source === null ? "" : `, beside frame ${source}`;
@@ -38,37 +39,58 @@ function makePlayer(figure) {
     part("[type=range]").value = index;
     return frame;
   }
+  const key = frames.findIndex(([frame]) => frame === Number(figure.dataset.key));
+  let wanted = key;
   function show(index) {
+    if (!video.isConnected) return false;
+    wanted = within(index);
     video.pause();
-    video.currentTime = (within(index) + 0.5) / rate;
-    return describe(within(index));
+    if (video.readyState) video.currentTime = (wanted + 0.5) / rate;
+    return true;
+  }
+  function giveUp() {
+    if (figure.contains(document.activeElement)) part(".toggle").focus();
+    video.remove();
+    describe(key);
+    part("output").append(". This browser cannot play or seek the clip, so only this frame is shown.");
+    for (const control of figure.querySelectorAll("button, [type=range]")) control.disabled = true;
   }
   function follow() {
-    placeCursor(timeline, describe(current()));
-    if (!video.paused) requestAnimationFrame(follow);
+    if (video.paused || !video.isConnected) return;
+    if (!video.seeking) placeCursor(timeline, describe((wanted = current())));
+    requestAnimationFrame(follow);
   }
-  const move = (index) => placeCursor(timeline, show(index));
+  const move = (index) => show(index) && placeCursor(timeline, frames[wanted][0]);
 
+  video.addEventListener("seeked", () => {
+    if (!video.paused) return;
+    if (current() !== wanted) return giveUp();
+    video.classList.add("ready");
+    describe(wanted);
+  });
   video.addEventListener("play", () => {
     part(".play").textContent = "Pause";
     follow();
   });
   video.addEventListener("pause", () => {
     part(".play").textContent = "Play";
-    show(current()); // so that the number is surely that of the picture
+    if (!video.seeking) show(current()); // so that the number is surely that of the picture
   });
-  // A browser that cannot play the clip is left with the still.
-  video.addEventListener("error", () => video.remove());
+  video.addEventListener("error", giveUp);
+  video.addEventListener("loadedmetadata", () => show(wanted));
   part(".play").addEventListener("click", () => {
     if (!video.paused) return video.pause();
+    if (!video.classList.contains("ready")) return;
     if (current() === frames.length - 1) video.currentTime = 0;
     video.play().catch(() => {}); // a pause that comes first cancels it, which is no fault
   });
-  part(".back").addEventListener("click", () => move(current() - 1));
-  part(".forward").addEventListener("click", () => move(current() + 1));
+  part(".back").addEventListener("click", () => move(wanted - 1));
+  part(".forward").addEventListener("click", () => move(wanted + 1));
   part("[type=range]").addEventListener("input", (event) => move(Number(event.target.value)));
-  show(frames.findIndex(([frame]) => frame === Number(figure.dataset.key)));
-  return frames.map(([frame, , source], index) => ({ figure, timeline, frame, source, show: () => show(index) }));
+  describe(key);
+  if (video.error) giveUp(); // before this script ran
+  else show(key);
+  return frames.map(([frame, , source], index) => ({ figure, video, timeline, frame, source, show: () => show(index) }));
 }
 
 const moments = [...document.querySelectorAll(".player")].flatMap(makePlayer);
@@ -78,13 +100,17 @@ const captionOf = (timeline) => timeline.closest("section").querySelector(".mome
 function goTo(timeline, frame) {
   placeCursor(timeline, frame);
   const told = captionOf(timeline);
+  if (document.getElementById("stage")) {
+    told.textContent = "";
+    return document.dispatchEvent(new CustomEvent("moment", { detail: { frame, stream: timeline.dataset.stream } }));
+  }
   // A source is shown beside its copy, so it counts too, but a frame of the clip's own comes first.
   const distance = (moment) =>
     Math.min(Math.abs(moment.frame - frame), Math.abs((moment.source ?? Infinity) - frame) + 0.5);
-  const own = moments.filter((moment) => moment.timeline === timeline);
+  const own = moments.filter((moment) => moment.timeline === timeline && moment.video.isConnected);
   const nearest = own.reduce((a, b) => (distance(b) < distance(a) ? b : a), own[0]);
   if (!nearest) {
-    told.textContent = `Frame ${frame}. This page has no clip of this video; open the file itself to see it.`;
+    told.textContent = `Frame ${frame}. This page has no clip of this video; lbp-torch review shows any frame.`;
     return;
   }
   nearest.show();
@@ -116,3 +142,6 @@ for (const timeline of timelines) {
     event.preventDefault();
   });
 }
+
+// The way back to the overview keeps its filter.
+document.getElementById("all").hash = sessionStorage.getItem("lbp-torch filter") ?? "";

@@ -1,0 +1,179 @@
+"""From the cheapest path to an alignment in which time never runs back."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from lbp_torch.comparison.costs import Pairing, pairings
+from lbp_torch.comparison.paths import Run, cheapest_runs, stepwise, windows
+from lbp_torch.comparison.probes import Probes
+from lbp_torch.comparison.thumbnails import Thumbnails
+
+UNMATCHED = -1
+_DETOUR_RUNS = 400
+_STAIR_FRAMES, _STAIR_MARGIN, _MAX_STAIR_CELLS = 40, 24, 4_000_000
+_BY_THE_CLOCK_COST = 0.3  # a frame
+
+
+@dataclass(frozen=True, kw_only=True)
+class Alignment:
+    matches: np.ndarray
+    """The reference's frame for each questioned one, or ``UNMATCHED``."""
+    missing: list[tuple[range, int]]
+    """The reference's frames, and the questioned frame that follows them."""
+    by_the_clock: bool = False
+
+
+def align(questioned: Thumbnails, reference: Thumbnails, probes: Probes) -> Alignment:
+    if not probes.are_related:
+        nothing = np.full(len(questioned), UNMATCHED)
+        return Alignment(matches=nothing, missing=[(range(len(reference)), 0)])
+    plain, *timed = (_guess(own) for own in pairings(questioned, reference, probes))
+    # Slack always fits a little better, so the clock must explain more, or fit far better.
+    for other in timed:
+        fewer, leeway = plain.unexplained - other.unexplained, other.pairing.leeway
+        is_closer = other.cost + _BY_THE_CLOCK_COST * len(questioned) < plain.cost
+        plain = other if fewer > leeway or (is_closer and fewer >= -2 * leeway) else plain
+    pairing, runs = plain.pairing, plain.runs
+    if not pairing.slack:
+        runs = list(_with_stairs_refined(pairing, runs))
+    runs = _forwards(pairing, [*filter(None, (_within(pairing, run) for run in runs))])
+    matches = np.full(len(questioned), UNMATCHED)
+    for run in runs:
+        for frames in windows(range(run.start, run.stop)):
+            matches[frames] = _matches(pairing, frames, run.offset).clip(0, len(reference) - 1)
+    matched = matches != UNMATCHED
+    matches[matched] = np.maximum.accumulate(matches[matched])
+    return Alignment(
+        matches=matches,
+        missing=list(_missing(pairing, runs, matches)),
+        by_the_clock=bool(pairing.slack),
+    )
+
+
+class _Guess(NamedTuple):
+    pairing: Pairing
+    runs: list[Run]
+    cost: float
+    unexplained: int
+    """The frames that it takes to be missing or added."""
+
+
+def _guess(pairing: Pairing) -> _Guess:
+    runs, cost = cheapest_runs(pairing)
+    runs = _without_detours(runs)
+    offsets = [0, *(run.offset for run in runs), len(pairing.reference) - 1 - pairing.places[-1]]
+    return _Guess(pairing, runs, cost, int(np.abs(np.diff(offsets)).sum()))
+
+
+def _matches(pairing: Pairing, frames: range, offset: int) -> np.ndarray:
+    """Converters of rates round as they please, above all at the ends."""
+    if not pairing.slack:
+        return np.asarray(pairing.places[frames] + offset)
+    near = np.arange(-pairing.leeway, pairing.leeway + 2)
+    distances = replace(pairing, slack=0).distances(frames, offset + near)
+    best = (distances * (1 + 0.1 * np.abs(near - 0.4)) + 1e-4 * np.abs(near)).argmin(1)
+    return np.asarray(pairing.places[frames] + offset + near[best])
+
+
+def _without_detours(runs: list[Run]) -> list[Run]:
+    """A freeze or a paste looks like another moment, but the copy then goes on in step."""
+    kept: list[Run] = []
+    for run in runs:
+        furthest = 0
+        for back, earlier in enumerate(kept[:-_DETOUR_RUNS:-1], 1):
+            if earlier.offset == run.offset and run.start - earlier.stop <= 2 * furthest:
+                run = run._replace(start=earlier.start)
+                del kept[-back:]
+                break
+            furthest = max(furthest, abs(earlier.offset - run.offset))
+        kept.append(run)
+    return kept
+
+
+def _with_stairs_refined(pairing: Pairing, runs: list[Run]) -> Iterator[Run]:
+    """Steps that follow closely, all one way, are a change of speed. Place each one exactly."""
+    flights = [runs[:2]]
+    for before, run, after in zip(runs, runs[1:], runs[2:], strict=False):
+        one_way = (run.offset - before.offset) * (after.offset - run.offset) > 0
+        if one_way and run.stop - run.start <= _STAIR_FRAMES:
+            flights[-1].append(after)
+        else:
+            flights.append([run, after])
+    offsets = np.repeat([run.offset for run in runs], [run.stop - run.start for run in runs])
+    for first, *between, last in (flight for flight in flights if len(flight) > 1):
+        height = abs(last.offset - first.offset)
+        margin = _STAIR_MARGIN + (0 if between else height)
+        frames = range(
+            max(first.stop - margin, (first.start + first.stop) // 2),
+            min(last.start + margin, (last.start + last.stop + 1) // 2),
+        )
+        if height > 1 and len(frames) * height <= _MAX_STAIR_CELLS:
+            offsets[frames] = stepwise(pairing, frames, offsets[frames])
+    start = 0
+    for offset, own in groupby(offsets.tolist()):
+        yield Run(start, start := start + sum(1 for _ in own), offset)
+
+
+def _within(pairing: Pairing, run: Run) -> Run | None:
+    """Leave out what falls before or after the reference."""
+    limits = np.array([-pairing.leeway, len(pairing.reference) + pairing.leeway]) - run.offset
+    first, last = np.searchsorted(pairing.places, limits).tolist()
+    start, stop = max(run.start, first), min(run.stop, last)
+    return Run(start, stop, run.offset) if start < stop else None
+
+
+def _forwards(pairing: Pairing, runs: list[Run]) -> list[Run]:
+    """Where two runs show the same frames of the reference, the worse showing was added."""
+    kept: list[Run] = []
+    for run in runs:
+        while kept and run.start < run.stop:
+            before = kept.pop()
+            end = pairing.places[before.stop - 1] + before.offset + 1
+            if (
+                run.offset + pairing.leeway >= before.offset
+                or end <= pairing.places[run.start] + run.offset
+            ):
+                kept.append(before)
+                break
+            before, run = _parted(pairing, before, run)
+            if before.start < before.stop:
+                kept.append(before)
+                break
+        if run.start < run.stop:
+            kept.append(run)
+    return kept
+
+
+def _parted(pairing: Pairing, before: Run, after: Run) -> tuple[Run, Run]:
+    """Choose the reference's frame at which the one hands over to the other."""
+    first, last = (pairing.places[own.start : own.stop] + own.offset for own in (before, after))
+    handovers = np.arange(last[0], first[-1] + 2)
+    stops = before.start + np.searchsorted(first, handovers)
+    starts = after.start + np.searchsorted(last, handovers)
+    gains = []
+    for run, edges in ((before, stops), (after, starts)):
+        frames = range(edges[0], edges[-1])
+        own = [pairing.distances(one, np.array([run.offset]))[:, 0] for one in windows(frames)]
+        gains.append(np.r_[0, np.cumsum(1 / (1 + np.concatenate([[], *own])))][edges - edges[0]])
+    # Of two that are about as good, the earlier showing is taken for the true one.
+    best = int((gains[0] * 1.25 - gains[1]).argmax())
+    return before._replace(stop=int(stops[best])), after._replace(start=int(starts[best]))
+
+
+def _missing(pairing: Pairing, runs: list[Run], matches: np.ndarray) -> Iterator[tuple[range, int]]:
+    """A change of rate skips a frame or two by itself. Those count once they add up."""
+    count, last, after, settled = len(pairing.reference), -1, 0, 0
+    for run in runs:
+        first = int(matches[run.start])
+        gap = run.offset - settled if after else first
+        if gap > pairing.leeway and first > last + 1:
+            yield range(last + 1, first), run.start
+        if abs(gap) > pairing.leeway or not after:
+            settled = run.offset
+        last, after = int(matches[run.stop - 1]), run.stop
+    if count - last - 1 > pairing.leeway:
+        yield range(last + 1, count), after

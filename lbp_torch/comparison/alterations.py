@@ -1,0 +1,147 @@
+"""Regions of matched frames that differ by more than an encoder explains."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import ndimage
+
+from lbp_torch.detectors.spill import SpilledRun
+
+_PIECE_FRAMES = 256
+_MIN_LEVELS, _MIN_EXCESS, _MAX_USUAL_RISE = 5.0, 1.9, 0.7
+_MAX_USUAL = 1.2  # no encoder's errors are so large all through a file
+_MIN_BLOCK_FRAMES, _PLAIN_LEVELS = 6, 30.0
+_NEAR_FRAMES, _CONTEXT_FRAMES = 3, 400
+_FIXED_SHARE = 0.8
+_REGION_SHARE, _MIN_RISE = 0.3, 0.2
+
+
+@dataclass(frozen=True, kw_only=True)
+class Alteration:
+    start: int
+    stop: int
+    blocks: np.ndarray
+    """``(rows, columns)`` bool."""
+    plainest: int
+
+
+def alterations(residuals: SpilledRun) -> list[Alteration]:
+    usual = _each(residuals, range(residuals.frames), lambda records: records["usual"].copy())
+    if not (matched := np.flatnonzero(~np.isnan(usual))).size:
+        return []
+    typical = min(float(np.median(usual[matched])), _MAX_USUAL)
+
+    def flags(records: np.ndarray) -> np.ndarray:
+        level = records["usual"].clip(typical, typical + _MAX_USUAL_RISE)[:, None, None]
+        return np.asarray(
+            (records["error"] > _MIN_LEVELS) & (records["excess"] > level + _MIN_EXCESS)
+        )
+
+    # A caption that the export added must not swallow the edits beside it.
+    whole = range(residuals.frames)
+    counts = _each(residuals, whole, lambda records: flags(records).sum(0)[None]).sum(0)
+    fixed = ndimage.maximum_filter(counts >= max(_FIXED_SHARE * len(matched), _MIN_BLOCK_FRAMES), 3)
+    labels = ndimage.label(ndimage.maximum_filter(fixed, 5))[0] * fixed
+    found = [
+        Alteration(
+            start=int(matched[0]),
+            stop=int(matched[-1]) + 1,
+            blocks=labels == label,
+            plainest=int(matched[len(matched) // 2]),
+        )
+        for label in range(1, labels.max() + 1)
+    ]
+    near = ndimage.maximum_filter(fixed, 3)
+    sizes = _each(
+        residuals, whole, lambda own: (own["error"] * (flags(own) & ~near)).sum((1, 2), "f4")
+    )
+    others: list[Alteration] = []
+    for frames in _stretches(np.nan_to_num(sizes) > 0):
+        counts = _each(residuals, frames, lambda own: (flags(own) & ~near).sum(0)[None]).sum(0)
+        plainest = frames.start + int(np.nanargmax(sizes[frames]))
+        is_plain = counts.sum() >= _MIN_BLOCK_FRAMES or sizes[plainest] > _PLAIN_LEVELS
+        if is_plain and not (others and frames.stop <= others[-1].stop):
+            seed = Alteration(
+                start=frames.start, stop=frames.stop, blocks=counts > 0, plainest=plainest
+            )
+            others.append(_grown(residuals, seed, ~near))
+            while len(others) > 1 and others[-1].start <= others[-2].stop:
+                others[-2:] = [_merged(*others[-2:])]
+    return sorted([*found, *others], key=lambda own: own.start)
+
+
+def _each(
+    residuals: SpilledRun, frames: range, measure: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray:
+    starts = frames[::_PIECE_FRAMES]
+    pieces = (residuals.read(start, min(start + _PIECE_FRAMES, frames.stop)) for start in starts)
+    return np.concatenate([measure(piece) for piece in pieces])
+
+
+def _stretches(flagged: np.ndarray) -> Iterator[range]:
+    frames = np.flatnonzero(flagged)
+    for own in np.split(frames, np.flatnonzero(np.diff(frames) > _NEAR_FRAMES) + 1):
+        if len(own):
+            yield range(own[0], own[-1] + 1)
+
+
+def _merged(first: Alteration, second: Alteration) -> Alteration:
+    start, stop = min(first.start, second.start), max(first.stop, second.stop)
+    return replace(first, start=start, stop=stop, blocks=first.blocks | second.blocks)
+
+
+def _grown(residuals: SpilledRun, seed: Alteration, free: np.ndarray) -> Alteration:
+    """A paste is plain only while something moves behind it, but its noise is wrong throughout."""
+    own = seed
+    for _ in range(3):
+        context = range(
+            max(own.start - _CONTEXT_FRAMES, 0), min(own.stop + _CONTEXT_FRAMES, residuals.frames)
+        )
+        own = _with_ends(residuals, own, seed, context)
+        own = replace(own, blocks=_region(residuals, own, context, free) | seed.blocks)
+    return own
+
+
+def _with_ends(
+    residuals: SpilledRun, own: Alteration, seed: Alteration, context: range
+) -> Alteration:
+    """Take in the frames on each side for as long as the region's excess stays raised."""
+    usual = _each(residuals, context, lambda records: records["usual"].copy())
+    series = _each(residuals, context, lambda r: r["excess"][:, own.blocks].mean(1, np.float32))
+    start, stop = seed.start - context.start, seed.stop - context.start
+    # What the rest of the picture shares is the encoder's doing, unless all of it was changed.
+    all_risen = np.nanmedian(usual[start:stop]) > np.nanquantile(usual, 0.3) + _MIN_RISE
+    if own.blocks.mean() < 0.4 and not all_risen:
+        series -= usual
+    outside = np.r_[series[: own.start - context.start], series[own.stop - context.start :]]
+    if len(outside := outside[~np.isnan(outside)]) < 2 * _NEAR_FRAMES:
+        return own
+    low, middle, high = np.quantile(outside, [0.1, 0.4, 0.75])
+    spread = 3.5 * min(middle - low, high - middle)  # about three standard deviations
+    rise = float(np.nanmedian(series[start:stop]) - middle)
+    gains = np.nan_to_num(series - middle - max(min(0.4 * rise, spread), 0.12), nan=-99)
+    sums = (np.r_[0, side.clip(max=0.3).cumsum()] for side in (gains[:start][::-1], gains[stop:]))
+    before, after = (int(own.argmax()) * bool(own.max() > _MIN_RISE) for own in sums)
+    return replace(own, start=seed.start - before, stop=seed.stop + after)
+
+
+def _region(residuals: SpilledRun, own: Alteration, context: range, free: np.ndarray) -> np.ndarray:
+    """The blocks, joined to those that it has, that are plainly worse within it than outside."""
+
+    def totals(frames: range) -> np.ndarray:
+        def summed(records: np.ndarray) -> np.ndarray:
+            kept = records["excess"][~np.isnan(records["usual"])]
+            return np.stack([kept.sum(0, np.float32), np.full(free.shape, len(kept))])[None]
+
+        return np.asarray(_each(residuals, frames, summed).sum(0))
+
+    inside = totals(range(own.start, own.stop))
+    outside = totals(context) - inside
+    if not outside[1].any():
+        return own.blocks
+    rise = inside[0] / inside[1] - outside[0] / outside[1]
+    rise -= min(float(np.quantile(rise, 0.3)), _MIN_RISE)
+    least = max(_REGION_SHARE * float(np.median(rise[own.blocks])), _MIN_RISE + 1 / inside[1].max())
+    raised = ndimage.binary_opening((rise > least) & free, np.ones((2, 2)))
+    return np.asarray(ndimage.binary_propagation(own.blocks & raised, mask=raised))

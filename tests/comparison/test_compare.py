@@ -1,0 +1,119 @@
+import json
+import re
+
+import cv2
+import numpy as np
+import pytest
+from clips import REGION, texture, tripod, write_video
+
+import lbp_torch
+from lbp_torch.cli.main import main
+from lbp_torch.core.boxes import iou
+
+FRAMES = tripod(160, walker=True)
+OTHER = np.stack([cv2.GaussianBlur(texture(96, 128, t).astype("u1"), (0, 0), 3) for t in range(30)])
+
+
+@pytest.fixture(scope="module")
+def reference(tmp_path_factory):
+    return write_video(tmp_path_factory.mktemp("compare") / "reference.mp4", FRAMES, crf="14")
+
+
+@pytest.fixture
+def differences(reference, tmp_path):
+    def compare(frames):
+        found = lbp_torch.compare(write_video(tmp_path / "q.mp4", frames, crf="20"), reference)
+        kinds = {"missing": found.missing, "added": found.added, "altered": found.altered}
+        return {k: [(d.start_frame, d.end_frame) for d in own] for k, own in kinds.items() if own}
+
+    return compare
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["-crf", "30"],
+        ["-vf", "scale=64:48"],
+        ["-vf", "scale=190:142", "-c:v", "mpeg4", "-q:v", "4"],
+        ["-r", "10"],
+        ["-r", "30"],
+        ["-vf", "scale=out_range=pc", "-color_range", "pc"],
+    ],
+)
+def test_a_copy_that_was_only_converted_is_the_same(reference, ffmpeg, tmp_path, options):
+    ffmpeg("-i", reference, *options, tmp_path / "copy.mp4")
+    assert lbp_torch.compare(tmp_path / "copy.mp4", reference).same
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_cuts_and_inserts_are_found_to_the_frame(differences, seed):
+    rng = np.random.default_rng(seed)
+    cut, lost, at, added = rng.integers([15, 3, 100, 3], [40, 40, 140, 30]).tolist()
+    frames = np.concatenate([FRAMES[:cut], FRAMES[cut + lost : at], OTHER[:added], FRAMES[at:]])
+    assert differences(frames) == {
+        "missing": [(cut, cut + lost - 1)],
+        "added": [(at - lost, at - lost + added - 1)],
+    }
+
+
+@pytest.mark.parametrize(
+    ("order", "expected"),
+    [
+        (np.r_[20:150], {"missing": [(0, 19), (150, 159)]}),
+        (np.r_[0:60, [59] * 30, 90:160], {"altered": [(60, 89)]}),
+        (np.r_[0:80, 50:160], {"added": [(80, 109)]}),
+        (np.r_[0:90, 20:50, 120:160], {"altered": [(90, 119)]}),
+    ],
+)
+def test_frames_in_another_order(differences, order, expected):
+    assert differences(FRAMES[order]) == expected
+
+
+def test_double_speed_lacks_every_other_frame(differences):
+    missing = differences(FRAMES[np.r_[0:60, 60:100:2, 100:160]])["missing"]
+    assert sum(end + 1 - start for start, end in missing) == 20
+    assert abs(missing[0][0] - 61) <= 1 and abs(missing[-1][1] - 99) <= 1
+
+
+def test_a_caption_does_not_hide_an_edit_and_nor_does_equal_brightness(reference, tmp_path):
+    frames = FRAMES[..., None].repeat(3, 3)
+    frames[:, 4:12, 4:40] = 255
+    frames[50:70][:, *REGION] = (frames[50:70][:, *REGION] + np.array([30, -20, 24])).clip(0, 255)
+    found = lbp_torch.compare(write_video(tmp_path / "q.mp4", frames), reference)
+    caption, edit = found.altered
+    assert (caption.start_frame, caption.end_frame, edit.start_frame, edit.end_frame) == (
+        0,
+        159,
+        50,
+        69,
+    )
+    assert iou(edit.box, (64, 40, 48, 48)) > 0.7
+
+
+def test_unrelated_videos_have_nothing_in_common(differences):
+    assert differences(OTHER) == {"missing": [(0, 159)], "added": [(0, 29)]}
+
+
+def test_the_command(reference, tmp_path, capsys):
+    frames = np.delete(FRAMES, np.s_[30:50], 0)
+    frames[90:110][:, *REGION] = 128
+    questioned, out = write_video(tmp_path / "<b>.mp4", frames), tmp_path / "out"
+    assert main(["compare", str(questioned), str(reference), "--out", str(out)]) == 1
+    record, page = (
+        json.loads((out / "comparison.json").read_text()),
+        (out / "index.html").read_text(),
+    )
+    assert [(d["start_frame"], d["end_frame"]) for d in record["missing"] + record["altered"]] == [
+        (30, 49),
+        (90, 109),
+    ]
+    pictures = re.findall(r'img src="(.*?)"', page)
+    assert len(pictures) == 10 and all((out / name).is_file() for name in pictures)
+    assert "<b>.mp4" not in page and record["altered"][0]["box"]
+
+    assert main(["compare", str(reference), str(reference), "--out", str(out)]) == 0
+    assert not list(out.glob("pictures/*"))
+    (tmp_path / "notes.mp4").write_text("no video")
+    for wrong in ("notes.mp4", "absent.mp4", "out"):
+        assert main(["compare", str(tmp_path / wrong), str(reference), "--out", str(out)]) == 2
+        assert "questioned copy" in capsys.readouterr().err
