@@ -13,9 +13,9 @@ from lbp_torch.comparison.probes import Probes
 from lbp_torch.comparison.thumbnails import Thumbnails
 
 UNMATCHED = -1
-_DETOUR_RUNS = 400
+_DETOUR_RUNS, _NO_REPEAT = 400, 1.0
 _STAIR_FRAMES, _STAIR_MARGIN, _MAX_STAIR_CELLS = 40, 24, 4_000_000
-_BY_THE_CLOCK_COST = 0.3  # a frame
+_BY_THE_CLOCK_COST, _WORSE_COST = 0.3, 5.0  # a frame, and in all
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,33 +31,23 @@ def align(questioned: Thumbnails, reference: Thumbnails, probes: Probes) -> Alig
     if not probes.are_related:
         nothing = np.full(len(questioned), UNMATCHED)
         return Alignment(matches=nothing, missing=[(range(len(reference)), 0)])
-    plain, *timed = (_guess(own) for own in pairings(questioned, reference, probes))
+    plain, *timed = map(_guess, pairings(questioned, reference, probes))
     # Slack always fits a little better, so the clock must explain more, or fit far better.
     for other in timed:
-        fewer, leeway = plain.unexplained - other.unexplained, other.pairing.leeway
+        fewer, leeway = plain.unexplained - other.unexplained, other.leeway
+        explains_more = fewer > max(leeway, 0.2 * plain.unexplained)
         is_closer = other.cost + _BY_THE_CLOCK_COST * len(questioned) < plain.cost
-        plain = other if fewer > leeway or (is_closer and fewer >= -2 * leeway) else plain
-    pairing, runs = plain.pairing, plain.runs
-    if not pairing.slack:
-        runs = list(_with_stairs_refined(pairing, runs))
-    runs = _forwards(pairing, [*filter(None, (_within(pairing, run) for run in runs))])
-    matches = np.full(len(questioned), UNMATCHED)
-    for run in runs:
-        for frames in windows(range(run.start, run.stop)):
-            matches[frames] = _matches(pairing, frames, run.offset).clip(0, len(reference) - 1)
-    matched = matches != UNMATCHED
-    matches[matched] = np.maximum.accumulate(matches[matched])
-    return Alignment(
-        matches=matches,
-        missing=list(_missing(pairing, runs, matches)),
-        by_the_clock=bool(pairing.slack),
-    )
+        if (explains_more and other.cost < plain.cost + _WORSE_COST) or (
+            is_closer and fewer >= -2 * leeway
+        ):
+            return other.alignment
+    return plain.alignment
 
 
 class _Guess(NamedTuple):
-    pairing: Pairing
-    runs: list[Run]
+    alignment: Alignment
     cost: float
+    leeway: int
     unexplained: int
     """The frames that it takes to be missing or added."""
 
@@ -65,8 +55,28 @@ class _Guess(NamedTuple):
 def _guess(pairing: Pairing) -> _Guess:
     runs, cost = cheapest_runs(pairing)
     runs = _without_detours(runs)
-    offsets = [0, *(run.offset for run in runs), len(pairing.reference) - 1 - pairing.places[-1]]
-    return _Guess(pairing, runs, cost, int(np.abs(np.diff(offsets)).sum()))
+    if not pairing.slack:
+        runs = list(_with_stairs_refined(pairing, runs))
+    runs = _forwards(pairing, [*filter(None, (_within(pairing, run) for run in runs))])
+    matches, last = np.full(len(pairing.questioned), UNMATCHED), len(pairing.reference) - 1
+    for run in runs:
+        for frames in windows(range(run.start, run.stop)):
+            matches[frames] = _matches(pairing, frames, run.offset).clip(0, last)
+    matched = matches != UNMATCHED
+    matches[matched] = np.maximum.accumulate(matches[matched])
+    missing = list(_missing(pairing, runs, matches))
+    added = int((~matched).sum()) + sum(_crowded(pairing, run) for run in runs)
+    alignment = Alignment(matches=matches, missing=missing, by_the_clock=bool(pairing.slack))
+    return _Guess(alignment, cost, pairing.leeway, added + sum(len(own) for own, _ in missing))
+
+
+def _crowded(pairing: Pairing, run: Run) -> int:
+    """Count the frames that fall in a hole of the reference's timestamps, and are no repeats."""
+    _, starts, counts = np.unique(pairing.places[run.start : run.stop], True, return_counts=True)
+    many, offset = counts > 3 * np.median(counts), np.array([run.offset])
+    holes = zip(run.start + starts[many], counts[many], strict=True)
+    parts = (own for start, count in holes for own in windows(range(start, start + count)))
+    return sum(int((pairing.distances(own, offset) > _NO_REPEAT).sum()) for own in parts)
 
 
 def _matches(pairing: Pairing, frames: range, offset: int) -> np.ndarray:
@@ -174,6 +184,10 @@ def _missing(pairing: Pairing, runs: list[Run], matches: np.ndarray) -> Iterator
             yield range(last + 1, first), run.start
         if abs(gap) > pairing.leeway or not after:
             settled = run.offset
+        steps = np.diff(pairing.places[run.start : run.stop])
+        for frame in (run.start + 1 + np.flatnonzero(steps > pairing.leeway + 1)).tolist():
+            if lost := range(matches[frame - 1] + 1, matches[frame]):
+                yield lost, frame
         last, after = int(matches[run.stop - 1]), run.stop
     if count - last - 1 > pairing.leeway:
         yield range(last + 1, count), after

@@ -122,7 +122,11 @@ def _with_ends(
     rise = float(np.nanmedian(series[start:stop]) - middle)
     gains = np.nan_to_num(series - middle - max(min(0.4 * rise, spread), 0.12), nan=-99)
     sums = (np.r_[0, side.clip(max=0.3).cumsum()] for side in (gains[:start][::-1], gains[stop:]))
-    before, after = (int(own.argmax()) * bool(own.max() > _MIN_RISE) for own in sums)
+    # Where the very next frame is as it should be, it takes more to go on.
+    before, after = (
+        int(own.argmax()) * bool(own.max() > _MIN_RISE * (1 if own[:2].max() > 0 else 4))
+        for own in sums
+    )
     return replace(own, start=seed.start - before, stop=seed.stop + after)
 
 

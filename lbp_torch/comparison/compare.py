@@ -21,7 +21,7 @@ from lbp_torch.media.index import FileIndex, read_index
 from lbp_torch.media.still import is_still
 
 _ROLES = ("questioned copy", "reference")
-_OTHER_SHAPE, _OTHER_SPEED = 0.03, 0.02
+_OTHER_SHAPE, _OTHER_SECONDS = 0.03, 0.4
 
 
 @torch.inference_mode()
@@ -129,15 +129,25 @@ def _notes(
         notes.append("No frame of the questioned copy looks like any of the reference.")
     if probes.is_regraded:
         notes.append("The brightness or contrast differs throughout. That was allowed for.")
-    rates = [1 / float(np.median(np.diff(c.seconds)) or 1) if len(c) > 1 else 1 for c in copies]
     if alignment.by_the_clock:
         notes.append(
             "The copies' frames are timed differently, so they were matched by the clock. Single "
             "frames that a change of rate drops or repeats are not listed."
         )
-    elif probes.are_related and abs(rates[0] / rates[1] - 1) > _OTHER_SPEED:
-        notes.append(
-            f"The questioned copy plays the same frames at {rates[0]:.4g} a second, and the "
-            f"reference at {rates[1]:.4g}."
-        )
+    elif (times := _times_shown(*copies, alignment.matches)).size:
+        slips = np.r_[0, np.cumsum(times[0] - times[1])]
+        if np.ptp(slips) > _OTHER_SECONDS:
+            notes.append(
+                f"The frames that match are timed differently: they last {times[0].sum():.1f} s in "
+                f"the questioned copy and {times[1].sum():.1f} s in the reference, and drift apart "
+                f"by up to {np.ptp(slips):.1f} s."
+            )
     return notes
+
+
+def _times_shown(questioned: Thumbnails, reference: Thumbnails, matches: np.ndarray) -> np.ndarray:
+    """How long each copy shows the frames after which both go on to the same one."""
+    frames = np.flatnonzero((np.diff(matches) == 1) & (matches[:-1] != UNMATCHED))
+    return np.stack(
+        [np.diff(questioned.seconds)[frames], np.diff(reference.seconds)[matches[frames]]]
+    )

@@ -13,6 +13,7 @@ from lbp_torch.comparison.thumbnails import Thumbnails
 _FRAMES_PER_PROBE, _MIN_PROBES, _MAX_PROBES = 24, 24, 1000
 _PIECE_FRAMES = 256
 _MIN_CORRELATION, _MIN_CONTRAST = 0.7, 3.0
+_BAND_LEVELS, _MIN_BAND_SHARE, _REGRADED_LEVELS = 12, 0.002, 2.5
 _LEVEL_PROBES, _OVERLAID_LEVELS = 32, 6.0
 # From video's range to the full one and back, as gain and offset; and no change.
 _USUAL_LEVELS = ((1.0, 0.0), (255 / 219, -16 * 255 / 219), (219 / 255, 16.0))
@@ -57,8 +58,7 @@ def probe(questioned: Thumbnails, reference: Thumbnails) -> Probes:
         ]
         for one in chosen
     ]
-    lines = [_line(*pair) for pair in pairs] or [np.array(_USUAL_LEVELS[0])]
-    levels, is_regraded = _levels(np.median(lines, 0))
+    levels, is_regraded = _levels(pairs)
     errors = [np.abs(own - levels[theirs.astype(int)]) for own, theirs in pairs]
     overlaid = np.quantile(errors, 0.4, 0) > _OVERLAID_LEVELS if errors else np.zeros(1, bool)
     return Probes(
@@ -78,21 +78,20 @@ def _shapes(luma: np.ndarray) -> Tensor:
     return functional.normalize(own * (own.std(1, keepdim=True) > _MIN_CONTRAST / 4))
 
 
-def _line(y: np.ndarray, x: np.ndarray) -> np.ndarray:
-    """Fit a gain and an offset, without the cells that an edit has changed."""
-    line = np.array([1.0, np.median(y - x)])
-    for _ in range(4):
-        errors = np.abs(y - line[0] * x - line[1])
-        kept = errors <= 3 * np.median(errors) + 1
-        if x[kept].std() > _MIN_CONTRAST:
-            line = np.polyfit(x[kept], y[kept], 1)
-    return line
-
-
-def _levels(line: np.ndarray) -> tuple[np.ndarray, bool]:
-    greys, middle = np.arange(256), slice(40, 216)
-    fitted = line[0] * greys + line[1]
-    usual = [gain * greys + offset for gain, offset in _USUAL_LEVELS]
-    nearest = min(usual, key=lambda own: np.abs(own - fitted)[middle].max())
-    apart = np.abs(nearest - fitted)[middle].max()
-    return (nearest if apart < 1.5 else fitted).round().clip(0, 255).astype(np.uint8), apart > 4
+def _levels(pairs: list[list[np.ndarray]]) -> tuple[np.ndarray, bool]:
+    """Take the median change in each band of greys, which an edit of a region does not move."""
+    greys, points = np.arange(256), []
+    own, theirs = np.concatenate(pairs, 1) if pairs else np.zeros((2, 0))
+    for band in np.unique(bands := theirs // _BAND_LEVELS):
+        if (within := bands == band).sum() >= max(_MIN_BAND_SHARE * len(own), 20):
+            points.append((np.median(theirs[within]), np.median((own - theirs)[within])))
+    if not points:
+        return greys.astype(np.uint8), False
+    places, changes = np.array(points).T
+    apart = [np.abs((gain - 1) * places + offset - changes) for gain, offset in _USUAL_LEVELS]
+    nearest = int(np.mean(apart, 1).argmin())
+    gain, offset = _USUAL_LEVELS[nearest]
+    # One band alone may be a caption's.
+    is_regraded = bool(np.quantile(apart[nearest], 0.75) > _REGRADED_LEVELS)
+    curve = greys + np.interp(greys, places, changes) if is_regraded else gain * greys + offset
+    return curve.round().clip(0, 255).astype(np.uint8), is_regraded

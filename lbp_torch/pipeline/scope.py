@@ -1,5 +1,6 @@
 """Fit the user's mask, region and faces to a stream's picture."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,7 +28,9 @@ def read_ignore_mask(path: Path) -> Tensor:
 
 def check_fits(scope: Scope, geometry: Geometry) -> None:
     picture = f"{geometry.width}x{geometry.height} picture"
-    if scope.ignore is not None and not _has_shape_of(scope.ignore, geometry):
+    if scope.ignore is not None and not have_one_shape(
+        scope.ignore.shape[::-1], (geometry.width, geometry.height)
+    ):
         height, width = scope.ignore.shape
         raise MediaError(
             f"The ignore mask is {width}x{height}, a different shape from this {picture}, so it "
@@ -47,6 +50,5 @@ def for_other_stream(scope: Scope) -> Scope:
     return replace(scope, ignore=None, region=None, faces=None)
 
 
-def _has_shape_of(mask: Tensor, geometry: Geometry) -> bool:
-    height, width = mask.shape
-    return abs(width * geometry.height / (height * geometry.width) - 1) <= _ASPECT_TOLERANCE
+def have_one_shape(first: Sequence[int], second: Sequence[int]) -> bool:
+    return abs(first[0] * second[1] / (first[1] * second[0]) - 1) <= _ASPECT_TOLERANCE

@@ -106,7 +106,9 @@ def _write(store: Store, pool: Pool, folder: OutputFolder, other_pages: int) -> 
             write_page(staged / "files" / f"{page_name(source.file.location)}.html", page)
         for name in ASSETS:
             shutil.copyfile(TEMPLATES / name, staged / name)
-        write_page(staged / INDEX_NAME, pages.overview(store, Listing().rows(store, drawn, files)))
+        write_page(
+            staged / INDEX_NAME, pages.overview(store, Listing().rows(store, drawn, files, changed))
+        )
         write_page(staged / CASE_NAME, pages.case_report(store, casework, drawn, changed))
     folder.remove(_stale(folder.names, {*map(page_name, files), *keys.values()}))
     return not problems

@@ -43,7 +43,9 @@ class Listing:
     _briefs: dict[int, _Brief] = field(default_factory=dict)
     _files: dict[tuple[bytes, bytes], tuple[str, str]] = field(default_factory=dict)
 
-    def rows(self, store: Store, drawn: set[str], paged: Mapping[Path, object] | None) -> Rows:
+    def rows(
+        self, store: Store, drawn: set[str], paged: Mapping[Path, object] | None, changed: set[Path]
+    ) -> Rows:
         """``drawn`` names the picture folders. With no ``paged``, every file has a page."""
         marks = {bytes(location): own for location, own in store.reviews.marks().items()}
         wanted = None if paged is None else set(map(bytes, paged))
@@ -60,7 +62,8 @@ class Listing:
                 self._files[path, location] = names
             review = ""
             if location in marks:
-                review = Review.of(marks[location], store.analysis(number).result).state
+                result, has_changed = store.analysis(number).result, as_path(location) in changed
+                review = Review.of(marks[location], result, has_changed=has_changed).state
             row = [names[0], *brief[:4], details.setdefault(brief.detail, len(details)), review]
             if wanted is None or location in wanted:
                 pages[location] = names[1]

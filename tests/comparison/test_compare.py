@@ -36,6 +36,7 @@ def differences(reference, tmp_path):
         ["-vf", "scale=64:48"],
         ["-vf", "scale=190:142", "-c:v", "mpeg4", "-q:v", "4"],
         ["-r", "10"],
+        ["-vf", "eq=gamma=1.4"],
         ["-r", "30"],
         ["-vf", "scale=out_range=pc", "-color_range", "pc"],
     ],
@@ -67,6 +68,18 @@ def test_random_cuts_and_inserts_are_found_to_the_frame(differences, seed):
 )
 def test_frames_in_another_order(differences, order, expected):
     assert differences(FRAMES[order]) == expected
+
+
+@pytest.mark.parametrize("rate", ["25", "12.5"])
+def test_a_cut_that_the_timestamps_own_up_to_is_missing_too(reference, ffmpeg, tmp_path, rate):
+    cut = f"fps={rate},select='not(between(t,1.59,3.17))'"
+    ffmpeg("-i", reference, "-vf", cut, "-fps_mode", "passthrough", copy := tmp_path / "q.mp4")
+    (missing,) = lbp_torch.compare(copy, reference).missing
+    assert (missing.start_frame, missing.end_frame) == pytest.approx(
+        (40, 79), abs=int(rate != "25")
+    )
+    backwards = lbp_torch.compare(reference, copy)
+    assert not backwards.same and (rate != "25" or (backwards.added and not backwards.altered))
 
 
 def test_double_speed_lacks_every_other_frame(differences):

@@ -135,12 +135,14 @@ def test_the_views_show_the_copy(examiner):
 
 
 def test_marks_reach_the_outputs_survive_a_rescan_and_lapse_with_the_content(examiner):
+    shutil.copy("in/gate/Zoë.mp4", "in/twin.mp4")
+    scan()
     assert examiner.mark(finding=0, decision="unsure").status_code == 200
     examiner.mark(finding=0, comment="The same noise.")
     examiner.mark(comment=TYPED)
     examiner.mark("in/plain.mp4", "dismissed")
     assert main(["report", "out", "--case", "17/A", "--examiner", "A. B."]) == 0
-    scan(sensitivity="high")
+    scan()
     row = summary()["in/gate/Zoë.mp4"]
     assert (row["review"], row["review_comment"]) == ("confirmed", f"'{TYPED}")
     assert (row["findings_confirmed"], row["findings_unsure"], row["clone_verdict"]) == (
@@ -154,13 +156,14 @@ def test_marks_reach_the_outputs_survive_a_rescan_and_lapse_with_the_content(exa
     assert "<img src=x" not in text
 
     Path("in/plain.mp4").rename("in/moved.mp4")
-    shutil.copy("in/gate/Zoë.mp4", "in/twin.mp4")
+    shutil.copy("in/black.mp4", "in/plain.mp4")  # as when recordings are rotated
     write_video(Path("in/gate/Zoë.mp4"), tripod(30))
+    assert '"lapsed","' in examiner.desk.overview()
     assert "has lapsed" in examiner.get("in/gate/Zoë.mp4", ".html").text
     assert (
         examiner.mark().status_code == examiner.get("in/gate/Zoë.mp4", "/frame").status_code == 409
     )
-    scan(sensitivity="high")
+    scan()
     reviews = [summary()[f"in/{name}.mp4"]["review"] for name in ("gate/Zoë", "moved", "twin")]
     assert reviews == ["lapsed", "dismissed", ""]
     assert "The same noise." in examiner.get("in/gate/Zoë.mp4", ".html").text
@@ -182,20 +185,33 @@ def test_a_wrong_mark_is_refused_and_not_kept(examiner, form):
     assert examiner.mark(**form).status_code in (400, 409) and not examiner.desk.has_unwritten
 
 
+def test_a_mark_stays_with_a_finding_that_a_rescan_draws_a_little_differently(examiner):
+    examiner.mark(finding=0)
+    scan(end_seconds=3.4)
+    assert summary()["in/gate/Zoë.mp4"]["findings_confirmed"] == "1"
+
+
 def test_it_works_while_a_scan_holds_the_folder(case):
     with holding_scan(Path("out")):
         examiner = Examiner()
         assert examiner.mark().status_code == 200
         with pytest.raises(lbp_torch.OutputError, match="in use"):
             examiner.desk.write_outputs()
+    assert Examiner().desk.has_unwritten
     scan()
     assert summary()["in/gate/Zoë.mp4"]["review"] == "confirmed"
+    assert not examiner.desk.has_unwritten
 
 
 def test_a_saved_ignore_mask_is_used_for_that_camera_alone(examiner):
     form = {"boxes": [[56, 32, 64, 64]], "camera": "gate"}
     assert examiner.post("in/plain.mp4", "ignore-mask", **form).status_code == 400
     assert examiner.post("in/gate/Zoë.mp4", "ignore-mask", **form).status_code == 200
+    write_video(Path("in/wide.mp4"), np.zeros((2, 32, 128), "u1"))
+    scan()
+    assert (
+        "wide.mp4" in examiner.post("in/plain.mp4", "ignore-mask", **form | {"camera": "in"}).text
+    )
     results = {own.path: own for own in scan(cameras="out/cameras/cameras.toml")}
     masked = [path for path, own in results.items() if "ignore_mask_sha256" in own.provenance]
     assert masked == ["in/gate/Zoë.mp4"] and not results["in/gate/Zoë.mp4"].findings
@@ -226,10 +242,10 @@ def test_an_examiner_goes_from_the_overview_to_the_case_by_keyboard(page):
     page.keyboard.press("Escape")
     page.keyboard.press("m")
     page.keyboard.type("could be")
-    for key in ("Escape", "u"):
+    for key in ("Escape", "j", "d", "k", "u"):
         page.keyboard.press(key)
     expect(page.locator("#decided-0")).to_contain_text("Unsure by A. B.")
-    expect(page.locator("#casework tbody tr")).to_contain_text(["could be"])
+    expect(page.locator("#casework tbody tr")).to_contain_text(["The file", "could be"])
 
     page.get_by_text("Examine a part again").click()
     page.locator("#canvas").scroll_into_view_if_needed()
@@ -246,7 +262,7 @@ def test_an_examiner_goes_from_the_overview_to_the_case_by_keyboard(page):
 
     page.go_back()
     expect(page.get_by_label("Search")).to_have_value("zoe suspect")
-    expect(page.locator("#rows tr")).to_contain_text(["Findings marked"])
+    expect(page.locator("#rows tr")).to_contain_text(["Dismissed"])
     page.get_by_text("Hand it on").click()
     page.get_by_label("Case", exact=True).fill("17/A")
     page.get_by_role("button", name="Write the report").click()

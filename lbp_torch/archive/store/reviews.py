@@ -16,15 +16,19 @@ from lbp_torch.core.codec import from_json, to_json
 from lbp_torch.core.results import Box, Finding, Result
 
 _SAME_FINDING = 0.5  # the overlap, in time and in the picture
-# Rows follow their content to another path, once nothing is listed at their own.
+# A row stays with its path, even if the whole case moves. Once that path has lost the content, the
+# row also goes to any path at which the content has turned up since.
 _WITH_OWNERS = """
-    SELECT own.location, own.id, {columns} FROM {table} AS own
+    SELECT coalesce(paths.location, own.location), own.id, {columns} FROM {table} AS own
+    LEFT JOIN paths ON paths.id = own.file
     UNION
-    SELECT paths.location, own.id, {columns} FROM {table} AS own
-    JOIN history ON history.sha256 = own.sha256 JOIN paths ON paths.id = history.file
-    WHERE NOT EXISTS (SELECT 1 FROM files WHERE files.location = own.location AND listed)
+    SELECT new.location, own.id, {columns} FROM {table} AS own
+    JOIN paths AS old ON old.id = own.file AND (old.state != 'present' OR old.sha256 != own.sha256)
+    JOIN history ON history.sha256 = own.sha256 AND history.id > own.step
+    JOIN paths AS new ON new.id = history.file
     ORDER BY 2
 """
+_PLACE = "?1, (SELECT id FROM paths WHERE location = ?1), (SELECT max(id) FROM history)"
 
 
 class Decision(StrEnum):
@@ -152,8 +156,8 @@ class Reviews:
         subject = mark.subject and json.dumps(to_json(mark.subject))
         with self._database:
             self._database.execute(
-                "INSERT INTO marks (location, sha256, subject, decision, comment, examiner) "
-                "VALUES (?, ?, ?, ?, ?, ?)",
+                "INSERT INTO marks (location, file, step, sha256, subject, decision, comment, "
+                f"examiner) VALUES ({_PLACE}, ?2, ?3, ?4, ?5, ?6)",
                 (
                     bytes(file.location),
                     mark.sha256,
@@ -184,7 +188,8 @@ class Reviews:
     def add_examination(self, file: Listed, analysis: Analysis) -> None:
         with self._database:
             self._database.execute(
-                "INSERT INTO examinations (location, sha256, record) VALUES (?, ?, ?)",
+                "INSERT INTO examinations (location, file, step, sha256, record) "
+                f"VALUES ({_PLACE}, ?2, ?3)",
                 (bytes(file.location), analysis.result.sha256, analysis.record),
             )
 

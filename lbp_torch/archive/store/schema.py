@@ -92,6 +92,7 @@ def _to_format_2(database: sqlite3.Connection, folder: Path) -> None:
 
 
 def _to_format_3(database: sqlite3.Connection, folder: Path) -> None:
+    place = "location BLOB NOT NULL, file INTEGER REFERENCES paths, step INTEGER REFERENCES history"
     made = "made TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP"
     _run(
         database,
@@ -101,10 +102,10 @@ def _to_format_3(database: sqlite3.Connection, folder: Path) -> None:
         CREATE INDEX history_by_sha256 ON history (sha256);
         CREATE TABLE packets (analysis INTEGER PRIMARY KEY, tables BLOB NOT NULL);
         CREATE TABLE marks (
-            id INTEGER PRIMARY KEY, location BLOB NOT NULL, sha256 TEXT, subject TEXT,
+            id INTEGER PRIMARY KEY, {place}, sha256 TEXT, subject TEXT,
             decision TEXT NOT NULL, comment TEXT NOT NULL, examiner TEXT NOT NULL, {made});
         CREATE TABLE examinations (
-            id INTEGER PRIMARY KEY, location BLOB NOT NULL, sha256 TEXT NOT NULL,
+            id INTEGER PRIMARY KEY, {place}, sha256 TEXT NOT NULL,
             record TEXT NOT NULL, {made});
         CREATE TABLE cases (
             id INTEGER PRIMARY KEY, name BLOB NOT NULL, examiner BLOB NOT NULL, {made})

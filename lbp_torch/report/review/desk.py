@@ -41,8 +41,6 @@ class Desk:
         self._pool = Pool(partial(local_workers, 1))
         self.examinations: dict[Path, Future[None]] = {}
         self.overview()
-        with self.reading() as store:
-            self._written = store.reviews.revision
 
     def close(self) -> None:
         self._examiner.shutdown(wait=False, cancel_futures=True)
@@ -70,9 +68,10 @@ class Desk:
                 store.get("complete"),
                 store.get("reported"),
                 store.reviews.revision,
+                changed := changed_since_marked(store),
             )
             if state != self._overview[0]:
-                rows = self._listing.rows(store, self.drawn(), None)
+                rows = self._listing.rows(store, self.drawn(), None, changed)
                 self._locations = {name: location for location, name in rows.pages.items()}
                 self._overview = state, "".join(pages.overview(store, rows, live=True))
             return self._overview[1]
@@ -124,16 +123,14 @@ class Desk:
     @property
     def has_unwritten(self) -> bool:
         with self.reading() as store:
-            return store.reviews.revision != self._written
+            reported = store.get("reported") or [0]
+            written = {store.get("reviews_written", 0), reported[-1]}
+            return store.reviews.revision > 0 and written != {store.reviews.revision}
 
     def write_outputs(self) -> Path:
         """Bring the tables and the static report up to date. A running scan refuses this."""
-        with self.reading() as store:
-            revision = store.reviews.revision
         with Pool(partial(local_workers, None)) as pool:
-            index = rebuild(self.folder, pool)
-        self._written = revision
-        return index
+            return rebuild(self.folder, pool)
 
 
 def source_of(file: Listed) -> Source:
@@ -146,6 +143,11 @@ def source_of(file: Listed) -> Source:
     except (OSError, ValueError):
         return Source(file, "missing")
     return Source(file, "same", stamp) if is_same else Source(file, "changed")
+
+
+def changed_since_marked(store: Store) -> set[Path]:
+    marked = filter(None, map(store.file_at, store.reviews.marks()))
+    return {file.location for file in marked if source_of(file).state == "changed"}
 
 
 def unchanged(file: Listed) -> Stamp:

@@ -8,11 +8,30 @@ from pathlib import Path
 import tomli_w
 from PIL import Image
 
+from lbp_torch.archive.discovery import matching
+from lbp_torch.archive.locations import as_path
 from lbp_torch.archive.outputs.folder import OutputFolder
+from lbp_torch.archive.store.results import Store
 from lbp_torch.core.errors import SettingsError
 from lbp_torch.core.results import Box
+from lbp_torch.pipeline.scope import have_one_shape
 
 _FOLDER_NAME, _LIST_NAME = "cameras", "cameras.toml"
+
+
+def count_fitting(store: Store, pattern: str, size: tuple[int, int]) -> int:
+    """A scan would refuse a file that the mask does not fit, so that is refused here."""
+    locations = (as_path(location) for _, location, _ in store.entries())
+    files = [*filter(None, (store.file_at(own) for own in locations if matching(own, [pattern])))]
+    for file in files:
+        if (result := file.result).frames and not have_one_shape(
+            size, (result.width, result.height)
+        ):
+            raise SettingsError(
+                f"That also takes in {file.path}, whose picture has another shape. Name the "
+                "camera's files more narrowly, as in gate/cam2-*.mp4."
+            )
+    return len(files)
 
 
 def save_ignore_mask(scan: Path, pattern: str, size: tuple[int, int], boxes: Sequence[Box]) -> Path:

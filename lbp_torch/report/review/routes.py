@@ -25,8 +25,14 @@ from lbp_torch.report.folders import report_folder
 from lbp_torch.report.layout import ASSETS, INDEX_NAME, STATE_NAME, picture_key
 from lbp_torch.report.rendering import TEMPLATES
 from lbp_torch.report.review import forms
-from lbp_torch.report.review.desk import Desk, source_of, unchanged, with_masks
-from lbp_torch.report.review.ignore_masks import save_ignore_mask
+from lbp_torch.report.review.desk import (
+    Desk,
+    changed_since_marked,
+    source_of,
+    unchanged,
+    with_masks,
+)
+from lbp_torch.report.review.ignore_masks import count_fitting, save_ignore_mask
 from lbp_torch.report.review.views import view_of
 
 _LIVE_ASSETS = ("review.js", "viewer.js")
@@ -66,9 +72,7 @@ def overview() -> str:
 @routes.get("/case.html")
 def case_report() -> str:
     with _desk().reading() as store:
-        casework = pages.Casework.of(store)
-        marked = filter(None, map(store.file_at, casework.marks))
-        changed = {file.location for file in marked if source_of(file).state == "changed"}
+        casework, changed = pages.Casework.of(store), changed_since_marked(store)
         return "".join(pages.case_report(store, casework, _desk().drawn(), changed, live=True))
 
 
@@ -177,8 +181,12 @@ def ignore_mask(name: str) -> dict[str, str]:
     if not (pattern and matching(file.location, [pattern])):
         raise SettingsError("Name a folder or a glob that takes in this file.")
     size, boxes = (result.width, result.height), forms.boxes_of(form, result)
+    with _desk().reading() as store:
+        count = count_fitting(store, pattern, size)
     listed = save_ignore_mask(_desk().folder, pattern, size, boxes)
-    return {"said": f"Saved. To use it, scan again with --cameras {listed}"}
+    return {
+        "said": f"Saved, for {count} of the files. To use it, scan again with --cameras {listed}"
+    }
 
 
 @routes.post("/case")

@@ -19,7 +19,6 @@
     return response.json();
   }
 
-  // One at a time, so that a key that bounces makes one mark.
   async function attempt(form, work) {
     if (form.ariaBusy === "true" || !form.reportValidity()) return;
     form.ariaBusy = "true";
@@ -51,16 +50,35 @@
   const send = (what, body) => ask(`${page.address}/${what}`, { result: page.result, ...body });
   const boxes = () => field("drawn").value.split(";").filter((own) => own.trim()).map((own) => own.trim().split(/[\s,]+/));
 
+  // Marks wait their turn, each with what was on the page when its key was pressed.
+  let queue = Promise.resolve();
   function mark(decision) {
-    attempt(field("mark"), async () => {
-      const [finding, examiner, comment] = ["subject", "examiner", "comment"].map((id) => field(id).value);
-      const { said } = await send("marks", { finding: finding || null, decision, examiner, comment });
-      localStorage.setItem("lbp-torch examiner", examiner);
-      if (field("comment").value === comment) field("comment").value = "";
-      await redraw();
-      return `${finding ? `Finding ${Number(finding) + 1}` : "The file"}: ${said.toLowerCase()}`;
+    const form = field("mark");
+    if (!form.reportValidity()) return;
+    const [finding, examiner, comment] = ["subject", "examiner", "comment"].map((id) => field(id).value);
+    const what = finding ? `Finding ${Number(finding) + 1}` : "The file";
+    field("comment").value = "";
+    localStorage.setItem("lbp-torch examiner", examiner);
+    queue = queue.then(async () => {
+      try {
+        const { said } = await send("marks", { finding: finding || null, decision, examiner, comment });
+        tell(form, `${what}: ${said.toLowerCase()}`);
+        await redraw().catch(() => tell(form, `${what}: ${said.toLowerCase()} Reload the page to see it.`));
+      } catch (fault) {
+        if (field("subject").value === finding) field("comment").value ||= comment;
+        else drafts[finding] = comment;
+        tell(form, `${what} was not marked. ${fault.message}`, true);
+      }
     });
   }
+
+  // A comment that was not sent stays with what it was about.
+  const drafts = {};
+  let drafted = field("subject")?.value;
+  field("subject")?.addEventListener("change", ({ target }) => {
+    drafts[drafted] = field("comment").value;
+    field("comment").value = drafts[(drafted = target.value)] ?? "";
+  });
 
   if (field("mark")) {
     field("examiner").value = localStorage.getItem("lbp-torch examiner") || field("examiner").value;

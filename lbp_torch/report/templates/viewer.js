@@ -123,6 +123,13 @@ if (document.getElementById("stage")) {
   window.addEventListener("resize", layOut);
   subject.addEventListener("change", choose);
   view.addEventListener("change", load);
+  // After a pick with the pointer, the arrow keys should step again, and not pick another.
+  for (const menu of [view, subject, part("stream")]) {
+    let byPointer = false;
+    menu.addEventListener("pointerdown", () => (byPointer = true));
+    menu.addEventListener("keydown", () => (byPointer = false));
+    menu.addEventListener("change", () => byPointer && stage.focus({ preventScroll: true }));
+  }
   part("stream").addEventListener("change", () => move(wanted));
   part("number").addEventListener("change", (event) => move(Number(event.target.value)));
   part("place").addEventListener("input", (event) => move(Number(event.target.value)));
