@@ -12,7 +12,7 @@ from lbp_torch.detectors.model_paths import model_files
 from lbp_torch.lab.choices import TrainingSettings
 from lbp_torch.report.wording import printable
 
-_MODELS = ("splice", "removal", "cover-ups", "continuity")
+_MODELS = ("splice", "removal", "cover-ups", "inpainting", "continuity")
 
 
 def add_parser(add: AddParser) -> None:
@@ -24,14 +24,14 @@ def add_parser(add: AddParser) -> None:
         "folder",
         type=Path,
         metavar="DIR",
-        help="authentic/ (and removed/, silhouettes/) for removal; recordings/ (and authentic/) "
-        "for cover-ups and continuity; groups/ or DSO-1 for splice",
+        help="authentic/ (and removed/, silhouettes/) for removal and inpainting; recordings/ "
+        "(and authentic/) for cover-ups and continuity; groups/ or DSO-1 for splice",
     )
     option(
         "--detectors",
         type=comma_list,
         metavar="LIST",
-        help="removal, cover-ups, continuity, splice; default: all for which it has material",
+        help=f"some of {', '.join(_MODELS)}; default: all for which it has material",
     )
     option(
         "--test-source",
@@ -67,12 +67,12 @@ def run(options: argparse.Namespace) -> int:
         recordings = (folder / "recordings").is_dir()
         videos = (folder / "authentic").is_dir() or not (photos or recordings)
         detectors = (
-            ("removal",) * videos + ("cover-ups", "continuity") * recordings + ("splice",) * photos
+            ("removal", "inpainting") * videos
+            + ("cover-ups", "continuity") * recordings
+            + ("splice",) * photos
         )
     if not detectors or not set(detectors) <= set(_MODELS):
-        raise SettingsError(
-            "--detectors takes removal, cover-ups, continuity or splice; the others have no model"
-        )
+        raise SettingsError(f"--detectors takes {', '.join(_MODELS)}; the others have no model")
     require_lab()
     out = OutputFolder(options.out)
     names = [path.name for name in detectors for path in model_files(options.out, name)]
@@ -105,6 +105,7 @@ def _train_splice(options: argparse.Namespace, out: OutputFolder) -> None:
 def _train_on_footage(name: str, options: argparse.Namespace, out: OutputFolder) -> None:
     from lbp_torch.lab.continuity.train import train as train_continuity
     from lbp_torch.lab.cover_ups.train import train as train_cover_ups
+    from lbp_torch.lab.inpainting.train import train as train_inpainting
     from lbp_torch.lab.removal.train import train as train_fills
 
     settings = TrainingSettings(
@@ -121,6 +122,11 @@ def _train_on_footage(name: str, options: argparse.Namespace, out: OutputFolder)
         fills, written = train_fills(options.folder, settings, device=options.device, **shared)
         save = fills.save
         advice = f"{len(fills.test_scenes)} scenes were left unseen: use them with forge --unseen"
+    elif name == "inpainting":
+        inpainting, written = train_inpainting(
+            options.folder, settings, device=options.device, **shared
+        )
+        advice, save = "Try it on real removals with scan", inpainting.save
     elif name == "continuity":
         continuity, written = train_continuity(
             options.folder, settings, device=options.device, **shared

@@ -68,7 +68,7 @@ class DetectorSpec:
     innocent_causes: str
     map: MapWording | None = None
     cue_maps: Mapping[str, MapWording] = field(default_factory=dict)
-    """What stands in for ``map`` in a finding with this cue."""
+    """What stands in for ``map`` in a finding whose first cue is this."""
     whole_picture: bool = False
     """Its findings have no place within the picture."""
     shows_joins: bool = False
@@ -84,4 +84,4 @@ class DetectorSpec:
         return str(settings.get(self.method_setting) or settings["method"])
 
     def map_for(self, cues: Sequence[str] | None) -> MapWording | None:
-        return next((self.cue_maps[cue] for cue in cues or () if cue in self.cue_maps), self.map)
+        return self.cue_maps.get(cues[0], self.map) if cues else self.map

@@ -16,7 +16,7 @@ from lbp_torch.media.mask_image import read_mask
 
 DETAILS_NAME = "forgery.json"
 VARIANT_MARK = "@"
-PROPAGATION_TOOLS = ("sttn", "e2fgvi", "propainter")
+PROPAGATION_TOOLS = ("sttn", "e2fgvi", "fuseformer", "propainter")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,6 +92,17 @@ def read_dataset(
     return clips
 
 
+def scene_groups(clips: Sequence[Clip], same_scene: Iterable[Sequence[str]]) -> dict[str, set[str]]:
+    """By a scene, those that show the same place."""
+    groups = {clip.scene: {clip.scene} for clip in clips}
+    for names in same_scene:
+        if unknown := [name for name in names if name not in groups]:
+            raise SettingsError(f"the footage has no scene named {unknown[0]!r}")
+        joined = set().union(*(groups[name] for name in names))
+        groups |= dict.fromkeys(joined, joined)
+    return groups
+
+
 def split_scenes(
     clips: Sequence[Clip],
     *,
@@ -104,12 +115,7 @@ def split_scenes(
 
     The scenes in ``first`` are one more such kind.
     """
-    groups = {clip.scene: {clip.scene} for clip in clips}
-    for names in same_scene:
-        if unknown := [name for name in names if name not in groups]:
-            raise SettingsError(f"the footage has no scene named {unknown[0]!r}")
-        joined = set().union(*(groups[name] for name in names))
-        groups |= dict.fromkeys(joined, joined)
+    groups = scene_groups(clips, same_scene)
     untouched = {clip.scene for clip in clips if clip.tool is None}
     propagated = {clip.scene for clip in clips if clip.tool in PROPAGATION_TOOLS}
     distinct = sorted({tuple(sorted(group)) for group in groups.values()})

@@ -1,4 +1,4 @@
-"""The default removal detector: cover-ups by each block's history, and fills within a window."""
+"""The default removal detector: its three models, and what its survey leaves."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from lbp_torch.detectors.removal.cover_ups.history import History, Shot
 from lbp_torch.detectors.removal.cover_ups.model import CoverUpModel
 from lbp_torch.detectors.removal.cover_ups.traces import Traces, TraceSurvey
 from lbp_torch.detectors.removal.fills import FillMerger, Fills
+from lbp_torch.detectors.removal.inpainting.model import InpaintingModel
 from lbp_torch.detectors.removal.model import RemovalModel
 from lbp_torch.detectors.removal.scores import ScoreSurvey, WindowScores
 from lbp_torch.media.frames import FrameBatch
@@ -19,6 +20,7 @@ from lbp_torch.media.frames import FrameBatch
 class CalibratedFeature:
     model: RemovalModel
     cover_ups: CoverUpModel
+    inpainting: InpaintingModel
     sensitivity: str = "normal"
 
     def survey(self, scope: Scope) -> "_Survey":
@@ -27,10 +29,12 @@ class CalibratedFeature:
     def merger(self, scope: Scope) -> "_Merger":
         return _Merger(self, scope)
 
-    def blind_to(self, scene: str) -> "CalibratedFeature":
-        parts = self.model.blind_to(scene), self.cover_ups.blind_to(scene)
-        unseen = parts[0] is self.model and parts[1] is self.cover_ups
-        return self if unseen else CalibratedFeature(*parts, self.sensitivity)
+    def blind_to(self, scene: str, tool: str | None = None) -> "CalibratedFeature":
+        model, cover_ups = self.model.blind_to(scene), self.cover_ups.blind_to(scene)
+        inpainting = self.inpainting.blind_to(scene, tool)
+        if model is self.model and cover_ups is self.cover_ups and inpainting is self.inpainting:
+            return self
+        return CalibratedFeature(model, cover_ups, inpainting, self.sensitivity)
 
 
 @dataclass(frozen=True, kw_only=True)

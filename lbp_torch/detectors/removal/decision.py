@@ -1,4 +1,4 @@
-"""One report from the two parts of the default removal detector."""
+"""One report from the three parts of the default removal detector."""
 
 from collections import Counter
 from dataclasses import replace
@@ -10,6 +10,8 @@ from lbp_torch.detectors.protocol import Report, SecondLook
 from lbp_torch.detectors.removal.calibrated import Surveyed
 from lbp_torch.detectors.removal.cover_ups.findings import finding_of, mask_of
 from lbp_torch.detectors.removal.cover_ups.search import Event, Search
+from lbp_torch.detectors.removal.inpainting.conclusion import inpainted
+from lbp_torch.detectors.removal.inpainting.moments import Lead
 
 _MIN_COVERAGE = 0.4
 _CLOSE_COVERAGE = 0.01  # far more than a GPU's rounding should move it
@@ -33,6 +35,7 @@ def decide(surveyed: Surveyed, look: SecondLook) -> Report:
     )
     search = Search(model=model, scope=scope, look=look, threshold=least)
     scores, events = replace(fills.scores, peaks=list(fills.scores.peaks)), list[Event]()
+    leads = [Lead(own.score, (own.start_frame + own.end_frame) // 2) for own in fills.weak]
     for shot in surveyed.shots:
         scores.add(shot.start_frame, shot.start_frame + shot.frames - 1, 0.0)
         for event in search.events(shot):
@@ -41,7 +44,8 @@ def decide(surveyed: Surveyed, look: SecondLook) -> Report:
             first, last = (
                 shot.start_frame + end for end in (event.tube.start, event.tube.stop - 1)
             )
-            scores.add(first, last, model.tail.score(event.strength, normal))
+            scores.add(first, last, score := model.tail.score(event.strength, normal))
+            leads.append(Lead(score, (first + last) // 2))
             if event.strength > weakest:
                 events.append(event)
 
@@ -53,6 +57,13 @@ def decide(surveyed: Surveyed, look: SecondLook) -> Report:
             found = _joined(found, (finding, [mask_of(event, scope)]), len(event.tube.path) > 1)
         else:
             weak.append(finding)
+    feature = surveyed.feature
+    third = inpainted(
+        feature.inpainting, feature.sensitivity, scope, look, surveyed.shots, leads, scores
+    )
+    for finding, masks in third.found:
+        found = _with_inpainting(found, (finding, [masks]))
+    weak += third.weak
     weak = [one for one in weak if not any(_overlap(one, finding) for finding, _ in found)]
 
     weak.sort(key=lambda finding: -finding.score)
@@ -72,6 +83,7 @@ def decide(surveyed: Surveyed, look: SecondLook) -> Report:
         scores=scores,
         needs_cpu=bool(found)
         or fills.close_call
+        or third.close_call
         or abs(coverage - _MIN_COVERAGE) < _CLOSE_COVERAGE,
     )
 
@@ -108,6 +120,23 @@ def _joined(found: list[Found], cover_up: Found, moves: bool) -> list[Found]:
         evidence=finding.evidence,
     )
     return [*others, (both, extent[1])]
+
+
+def _with_inpainting(found: list[Found], new: Found) -> list[Found]:
+    """What another part has found keeps its extent, and gains the cue."""
+    finding, cue = new[0], (new[0].cues or ())[0]
+    for index, (own, masks) in enumerate(found):
+        if (cues := own.cues or ()) != (cue,) and _overlap(own, finding):
+            if cue in cues:
+                return found
+            both = replace(
+                own,
+                score=max(own.score, finding.score),
+                explanation=f"{own.explanation} {finding.explanation}",
+                cues=(*cues, cue),
+            )
+            return [*found[:index], (both, masks), *found[index + 1 :]]
+    return [*found, new]
 
 
 def _frames(finding: Finding) -> int:

@@ -8,6 +8,7 @@ from lbp_torch.detectors.protocol import Report, SecondLook
 from lbp_torch.detectors.removal.calibrated import CalibratedFeature, Surveyed
 from lbp_torch.detectors.removal.cover_ups.model import load_cover_up_model
 from lbp_torch.detectors.removal.decision import decide
+from lbp_torch.detectors.removal.inpainting.model import load_inpainting_model
 from lbp_torch.detectors.removal.model import load_model
 from lbp_torch.detectors.removal.paper import PaperFeature
 from lbp_torch.detectors.removal.spec import PaperSettings
@@ -17,7 +18,9 @@ def coherence_feature(settings: Settings, device: torch.device) -> CalibratedFea
     if settings.method == "paper":
         return PaperFeature(settings.option(PaperSettings))
     model = load_model(model_folder(settings.model, "removal"), device)
-    return CalibratedFeature(model, load_cover_up_model(settings.model), settings.sensitivity)
+    cover_ups = load_cover_up_model(settings.model)
+    inpainting = load_inpainting_model(settings.model, device)
+    return CalibratedFeature(model, cover_ups, inpainting, settings.sensitivity)
 
 
 def conclude(summary: Surveyed | Report, look: SecondLook) -> Report:

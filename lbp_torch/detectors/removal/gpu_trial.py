@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 
 from lbp_torch.detectors.protocol import Answers
+from lbp_torch.detectors.removal.inpainting.glimpses import LAGS, REACH, planes_of
+from lbp_torch.detectors.removal.inpainting.model import load_inpainting_model
 from lbp_torch.detectors.removal.model import load_model
 from lbp_torch.detectors.removal.paper_maps import ClipMaps
 from lbp_torch.detectors.removal.spec import PaperSettings
@@ -18,9 +20,13 @@ def answers(batches: list[Tensor]) -> Answers:
     # Means, because rounding may tip one block's motion over to the next whole pixel.
     means = [values.float().mean((0, 1, 2)) for values in vars(statistics).values()]
     logits = load_model(None, batches[0].device).logits(statistics)
+    grey = torch.cat(batches)[[lag + REACH for lag in LAGS], ..., None]
+    planes = planes_of(torch.cat([grey, grey // 2, grey], 3))
+    inpainted = load_inpainting_model(None, grey.device).logits(planes)
     return {
         "alignment": (paper.shifts, 0),
         "LBP maps": (torch.stack([paper.flags, paper.judged, paper.too_alike]), 0),
         "block statistics": (torch.cat(means), 0.2),
         "removal scores": (logits.mean((1, 2)), 0.02),
+        "inpainting scores": (inpainted.mean(), 0.1),
     }

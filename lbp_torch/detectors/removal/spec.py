@@ -54,12 +54,12 @@ SPECS = [
         options=OptionGroup(keyword="paper", title="--method paper", kind=PaperSettings),
         check=_check,
         model_methods=("calibrated",),
-        other_models=("cover-ups",),
+        other_models=("cover-ups", "inpainting"),
         title="Possible removed object",
         innocent_causes=(
             "Screens, billboards, lamps, captions and other overlays, reflections, water, blur "
-            "added for privacy, a recording that skips, a camera's noise reduction, and an encoder "
-            "that treats one area differently from the rest."
+            "from motion or focus or added for privacy, a recording that skips, a camera's noise "
+            "reduction, and an encoder that treats one area differently from the rest."
         ),
         map=MapWording(
             name="Coherence map",
@@ -78,7 +78,16 @@ SPECS = [
                     "of its usual detail or noise it lacks in between."
                 ),
                 scale=("As usual", "Far from usual"),
-            )
+            ),
+            "inpainting": MapWording(
+                name="Inpainting map",
+                caption=(
+                    "How much each part of the picture, near frame {frame}, looks to the networks "
+                    "like an inpainting tool's work. Play the clip, and watch whether its texture "
+                    "stays fixed to the scene."
+                ),
+                scale=("Recorded", "Inpainted"),
+            ),
         },
         error_rates={
             "calibrated": ErrorRates(

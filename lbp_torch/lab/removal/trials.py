@@ -51,7 +51,7 @@ def run_trials(
     analyzer = shared_analyzer(settings, device)
     ((name, whole),) = analyzer.detectors.features.items()
     assert isinstance(whole, CalibratedFeature)
-    blind = whole.blind_to(clip.scene)
+    blind = whole.blind_to(clip.scene, clip.tool)
     features: dict[str, Feature[Any, Any]] = {
         "calibrated": blind,
         "paper": PaperFeature(PaperSettings()),

@@ -1,0 +1,61 @@
+"""What the inpainting networks add to the removal detector's report."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from lbp_torch.core.evidence import ScoreTrack
+from lbp_torch.core.results import Finding
+from lbp_torch.detectors.budget import is_clip
+from lbp_torch.detectors.masks import CellMasks
+from lbp_torch.detectors.protocol import Scope, SecondLook
+from lbp_torch.detectors.removal.inpainting.findings import findings_in
+from lbp_torch.detectors.removal.inpainting.model import InpaintingModel
+from lbp_torch.detectors.removal.inpainting.moments import (
+    Lead,
+    moments_of_clip,
+    moments_of_recording,
+)
+from lbp_torch.detectors.removal.inpainting.search import Search
+from lbp_torch.detectors.spill import SpilledRun
+
+_CLOSE_STRENGTH = 0.2  # far more than a GPU's rounding should move it
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inpainted:
+    found: list[tuple[Finding, CellMasks]]
+    weak: list[Finding]
+    close_call: bool
+
+
+def inpainted(
+    model: InpaintingModel,
+    sensitivity: str,
+    scope: Scope,
+    look: SecondLook,
+    shots: Sequence[SpilledRun],
+    leads: Iterable[Lead],
+    scores: ScoreTrack,
+) -> Inpainted:
+    """It adds its own to ``scores``."""
+    least, normal = (model.threshold(s, is_clip=is_clip(scope)) for s in (sensitivity, "normal"))
+    weakest = min(least, model.threshold("high", is_clip=is_clip(scope)))
+    by_frames = {range(shot.start_frame, shot.start_frame + shot.frames): shot for shot in shots}
+    spans, score = list(by_frames), partial(model.tail.score, threshold=normal)
+    moments = moments_of_clip(spans) if is_clip(scope) else moments_of_recording(spans, leads)
+    runs = Search(model=model, scope=scope, look=look, shots=spans).followed(moments, least)
+    found, weak = [], []
+    for run in runs:
+        seconds = partial(_seconds, by_frames[run.shot])
+        strong = list(findings_in(run, least, score, seconds))
+        found += strong
+        weak += [] if strong else [own for own, _ in findings_in(run, weakest, score, seconds)]
+        for glimpse, own in zip(run.glimpses, run.strengths, strict=True):
+            scores.add(glimpse.frame - 2, glimpse.frame + 1, score(float(own.max())))
+    close_call = any(abs(run.strength - least) < _CLOSE_STRENGTH for run in runs)
+    return Inpainted(found=found, weak=weak, close_call=close_call)
+
+
+def _seconds(shot: SpilledRun, frame: int) -> float:
+    return shot.seconds(frame - shot.start_frame)

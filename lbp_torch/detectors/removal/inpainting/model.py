@@ -1,0 +1,90 @@
+"""The trained inpainting networks, and their files."""
+
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from lbp_torch.detectors.budget import rate_threshold
+from lbp_torch.detectors.model_files import (
+    load_network,
+    network_weights,
+    reading_model,
+    write_model,
+)
+from lbp_torch.detectors.model_paths import model_folder
+from lbp_torch.detectors.removal.inpainting.moments import FRAMES_PER_MOMENT
+from lbp_torch.detectors.removal.inpainting.network import InpaintingNetwork
+from lbp_torch.detectors.tail import Tail
+
+NAME, FORMAT = "inpainting", 1
+_CLIPS_FLAGGED = {"low": 0.001, "normal": 0.01, "high": 0.05}
+_FRAMES_PER_SECOND = 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class Member:
+    network: InpaintingNetwork
+    scenes: list[str]
+    tools: list[str]
+    """Those that it was fitted on."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class InpaintingModel:
+    members: list[Member]
+    tail: Tail
+    """Of an untouched clip's greatest strength."""
+    training: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.members[0].network.parameters()).device
+
+    def logits(self, planes: Tensor) -> Tensor:
+        """Take one glimpse's planes. Return the networks' mean log-odds, ``(rows, columns)``."""
+        batch = planes[None].contiguous(memory_format=torch.channels_last).float()
+        return torch.cat([member.network(batch) for member in self.members]).mean(0)
+
+    def threshold(self, sensitivity: str, *, is_clip: bool) -> float:
+        if is_clip:
+            return self.tail.level(_CLIPS_FLAGGED[sensitivity])
+        return rate_threshold(self.tail, FRAMES_PER_MOMENT / _FRAMES_PER_SECOND, sensitivity)
+
+    def blind_to(self, scene: str, tool: str | None = None) -> "InpaintingModel":
+        """Return the members that never saw a scene, and if any such are left, nor a tool."""
+        unseen = [member for member in self.members if scene not in member.scenes]
+        members = [member for member in unseen if tool not in member.tools] or unseen
+        return self if len(members) in (0, len(self.members)) else replace(self, members=members)
+
+    def save(self, folder: Path) -> None:
+        weights = dict[str, Tensor]()
+        for number, member in enumerate(self.members):
+            weights |= network_weights(member.network, str(number))
+        description = {
+            "format": FORMAT,
+            "tail": asdict(self.tail),
+            "training": self.training,
+            "members": [{"scenes": own.scenes, "tools": own.tools} for own in self.members],
+        }
+        write_model(folder, NAME, description, weights)
+
+
+def load_inpainting_model(folder: Path | str | None, device: torch.device) -> InpaintingModel:
+    """Load what ``train`` wrote to a folder, or the model that ships with the package."""
+    with reading_model(model_folder(folder, NAME), NAME, FORMAT) as (description, weights):
+        model = InpaintingModel(
+            members=[
+                Member(network=load_network(InpaintingNetwork, weights, str(number)), **seen)
+                for number, seen in enumerate(description["members"])
+            ],
+            tail=Tail(**description["tail"]),
+            training=description["training"],
+        )
+        if not model.members:
+            raise ValueError("it has no networks")
+    for member in model.members:
+        member.network.to(device)
+    return model
