@@ -10,6 +10,8 @@ from filelock import FileLock
 from stand_in import Archive, write
 
 from lbp_torch.api import scanning
+from lbp_torch.detectors.removal import decision
+from lbp_torch.detectors.removal.inpainting.conclusion import Inpainted
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -75,6 +77,13 @@ def field(made_by):
 def plain_video(tmp_path_factory):
     path = tmp_path_factory.mktemp("plain") / "plain.mp4"
     return write_video(path, noisy_frames(60), crf="8", g="15")
+
+
+@pytest.fixture
+def no_inpainting(monkeypatch):
+    """For tests of the removal detector's other parts."""
+    nothing = Inpainted(found=[], weak=[], close_call=False)
+    monkeypatch.setattr(decision, "inpainted", lambda *_: nothing)
 
 
 @pytest.fixture

@@ -67,7 +67,8 @@ def run(options: argparse.Namespace) -> int:
         recordings = (folder / "recordings").is_dir()
         videos = (folder / "authentic").is_dir() or not (photos or recordings)
         detectors = (
-            ("removal", "inpainting") * videos
+            ("removal",) * videos
+            + ("inpainting",) * (folder / "removed").is_dir()
             + ("cover-ups", "continuity") * recordings
             + ("splice",) * photos
         )

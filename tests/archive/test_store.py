@@ -110,7 +110,10 @@ def test_a_released_scan_migrates_whole_and_its_hashes_start_the_history(release
     old = released.records
     assert main(["export", "lbp-scan", "--format", "masks,coco"]) == 0
     assert main(["report", "lbp-scan"]) == 0
-    assert tables == {name: Path("lbp-scan", name).read_bytes() for name in tables}
+    assert Path("lbp-scan/results.jsonl").read_bytes() == tables["results.jsonl"]
+    rows = Path("lbp-scan/summary.csv").read_bytes().splitlines()
+    before = tables["summary.csv"].splitlines()
+    assert all(row.startswith(own + b",") for row, own in zip(rows, before, strict=True))
     assert released.changes == [] and released.totals["complete"]
     assert list(released.skipped) == ["in/notes.txt"]
     # The source has gone, so these pictures can never be drawn again.

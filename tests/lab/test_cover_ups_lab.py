@@ -16,6 +16,8 @@ from lbp_torch.lab.cover_ups.edits import plan
 from lbp_torch.lab.footage import HeldFootage, pack, unpack
 from lbp_torch.lab.innocents import INNOCENTS
 
+pytestmark = pytest.mark.usefixtures("no_inpainting")
+
 
 @pytest.fixture(scope="module")
 def held():

@@ -24,6 +24,8 @@ from lbp_torch.lab.removal.remove import remove
 from lbp_torch.lab.removal.summary import summarise
 from lbp_torch.lab.removal.trials import Trial, pixel_scores
 
+pytestmark = pytest.mark.usefixtures("no_inpainting")
+
 
 def colour(frames):
     return np.ascontiguousarray(frames[..., None].repeat(3, -1))
@@ -141,7 +143,17 @@ def test_train_forge_evaluate(footage, capsys):
     for path in held_back:
         path.write_text("Training fails if it opens this.")
     one = ["--workers", "1"]
-    small = ["train", "footage", "--variants", "2", "--iterations", "3", *one]
+    small = [
+        "train",
+        "footage",
+        "--detectors",
+        "removal",
+        "--variants",
+        "2",
+        "--iterations",
+        "3",
+        *one,
+    ]
     write({"model/removal-training.partial/notes.txt": "Theirs."})
     assert main([*small, "--out", "model"]) == 0
     assert [path.name for path in Path("model").glob("*/*")] == ["notes.txt"]

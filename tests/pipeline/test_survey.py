@@ -19,6 +19,7 @@ from lbp_torch.pipeline.options import make_settings
 from lbp_torch.pipeline.sources import index_file, index_frames
 from lbp_torch.runtime.devices import CPU
 
+pytestmark = pytest.mark.usefixtures("no_inpainting")
 pytestmark = pytest.mark.usefixtures("short_segments")
 VIDEO_DETECTORS = "removal clone timeline"
 

@@ -69,6 +69,8 @@ def test_the_overview_ranks_filters_and_searches(page):
     expect(rows).to_contain_text(["copied.mp4"])
     expect(rows).to_have_count(1)
     page.reload()
+    expect(rows).to_have_count(1)
+    page.locator(".count.suspect").click()
     page.locator("#kind").select_option("")
     page.get_by_label("Search").fill("IS EMPTY")
     expect(rows).to_have_count(1)

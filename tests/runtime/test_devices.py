@@ -73,6 +73,7 @@ def worker(monkeypatch):
     )
     yield lambda slot: tasks._analyzer(setup, slot)
     tasks._analyzer.cache_clear()
+    tasks._place.cache_clear()
 
 
 def test_workers_take_the_gpus_in_turn_while_there_is_free_memory(worker, monkeypatch):
@@ -80,7 +81,7 @@ def test_workers_take_the_gpus_in_turn_while_there_is_free_memory(worker, monkey
     analyzers = [worker(slot) for slot in range(6)]
     assert [own.device.index for own in analyzers] == [0, 1, 2, 0, 1, 2]
     assert [own.uses_nvdec for own in analyzers] == [True] * 3 + [False] * 3
-    assert worker(0) is analyzers[0]
+    assert worker(5) is analyzers[5]
     with pytest.raises(NoRoomError):
         worker(6)
 

@@ -258,7 +258,7 @@ def test_the_report_shows_the_join_and_the_cues(tmp_path):
     exported(tmp_path, without(street(), 200, 67))
     out = tmp_path / "scan"
     lbp_torch.scan_archive([tmp_path / "export.mp4"], out=out, device="cpu", detectors="continuity")
-    (page,) = (path for path in out.rglob("*.html") if path.name != "index.html")
+    (page,) = out.glob("report/files/*")
     assert "Frame 199" in (text := page.read_text()) and text.count("<polyline") == 3
     before, after, apart = (
         np.array(Image.open(next(out.rglob(f"*join200-{name}.jpg"))).convert("L"), int)

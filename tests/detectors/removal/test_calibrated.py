@@ -49,7 +49,7 @@ def untouched():
     return filmed(48)
 
 
-def test_the_default_finds_a_paste_as_one_finding_across_windows(forged, tmp_path):
+def test_the_default_finds_a_paste_as_one_finding_across_windows(forged, tmp_path, no_inpainting):
     result = analyze(write_video(tmp_path / "forged.mp4", forged, crf="12"))
     (finding,) = result.findings
     assert result.provenance["settings"]["method"] == "calibrated"
@@ -172,7 +172,7 @@ def test_in_a_recording_the_networks_see_only_a_moving_camera(shake, sees_it):
 
 
 @pytest.fixture
-def networks_alone(monkeypatch):
+def networks_alone(no_inpainting, monkeypatch):
     monkeypatch.setattr(search, "MIN_LIKELY", np.inf)
 
 

@@ -17,6 +17,7 @@ from lbp_torch.core.results import Result
 from lbp_torch.detectors import budget
 from lbp_torch.detectors.model_paths import model_folder
 
+pytestmark = pytest.mark.usefixtures("no_inpainting")
 BOX = (70, 42, 66, 60)
 PLACE = np.s_[42:102, 70:136]
 

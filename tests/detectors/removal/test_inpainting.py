@@ -111,7 +111,7 @@ class Shot:
 def test_a_lead_in_a_recording_is_followed_to_both_ends_and_little_else_is_seen():
     frames = np.zeros((1500, 48, 64), "u1")
     frames[700:830, 8:40, 24:56] = 255
-    look = index_frames(ArrayReader(frames), make_settings()).sources[0]
+    look = index_frames(ArrayReader(frames, frames_per_second=25), make_settings()).sources[0]
     model, leads = SeesWhite(members=[], tail=Tail(start=0, share=0.1, scale=0.5)), [Lead(0.1, 790)]
     scope, shots = Scope(frame_count=1500), [Shot(0, 1500)]
     ((finding, _),) = inpainted(model, "normal", scope, look, shots, leads, ScoreTrack()).found

@@ -42,7 +42,11 @@ def inpainted(
     least, normal = (model.threshold(s, is_clip=is_clip(scope)) for s in (sensitivity, "normal"))
     weakest = min(least, model.threshold("high", is_clip=is_clip(scope)))
     by_frames = {range(shot.start_frame, shot.start_frame + shot.frames): shot for shot in shots}
-    spans, score = list(by_frames), partial(model.tail.score, threshold=normal)
+    spans = list(by_frames)
+
+    def score(strength: float) -> float:
+        return model.tail.score(strength, normal)
+
     moments = moments_of_clip(spans) if is_clip(scope) else moments_of_recording(spans, leads)
     runs = Search(model=model, scope=scope, look=look, shots=spans).followed(moments, least)
     found, weak = [], []
