@@ -287,9 +287,9 @@ def test_a_failing_nvdec_costs_nothing_but_time(fault, plain, simulated, monkeyp
 @pytest.mark.parametrize(
     ("settings", "lengths", "more_waits"),
     [
-        # A batch is 64 frames, a window 48, and a glimpse comes every 24. No face is looked for in
+        # A batch is 64 frames, a window 48, and a glimpse comes every 44. No face is looked for in
         # frames 49 to 95.
-        ({"detectors": ("removal", "clone", "timeline")}, (96, 288), 3 * 4 + 4 * 5 + 8 * 7),
+        ({"detectors": ("removal", "clone", "timeline")}, (96, 288), 3 * 4 + 4 * 5 + 2 * 7),
         ({"detectors": ("removal",), "method": "paper"}, (96, 288), 3),
         ({"detectors": ("splice",)}, (50, 95), 1),
     ],

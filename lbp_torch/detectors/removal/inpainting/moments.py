@@ -4,11 +4,12 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from lbp_torch.detectors.removal.inpainting.glimpses import REACH
+from lbp_torch.detectors.removal.inpainting.runs import SUSTAINED
 
 STEP_FRAMES = 4
 FRAMES_PER_MOMENT = 1200
 """In a recording."""
-_STEPS_PER_MOMENT = 6  # in a clip: about a second
+_STEPS_PER_MOMENT, _DENSE_MOMENTS = 6, 4  # in a clip. Past those, one for each sustained run
 _MIN_GLIMPSES, _NEAR_FRAMES = 3, 50
 
 
@@ -28,14 +29,15 @@ def glimpse_frames(shot: range) -> range:
 def moments_of_clip(shots: Sequence[range]) -> list[int]:
     moments = []
     for frames in filter(None, map(glimpse_frames, shots)):
-        moments += _spread(frames, max(2, round(len(frames) / _STEPS_PER_MOMENT)))
+        dense = min(round(len(frames) / _STEPS_PER_MOMENT), _DENSE_MOMENTS)
+        moments += _spread(frames, max(2, dense, round(len(frames) / SUSTAINED)))
     return moments
 
 
 def moments_of_recording(shots: Sequence[range], leads: Iterable[Lead]) -> list[int]:
     """The strongest leads. What is left over is spread evenly, for a removal that never ends."""
     grids, moments = [*filter(None, map(glimpse_frames, shots))], list[int]()
-    count = 1 + sum(map(len, shots)) // FRAMES_PER_MOMENT
+    count = max(1, round(sum(map(len, shots)) / FRAMES_PER_MOMENT))
     longest = max(grids, key=len, default=range(0))
     wanted = [lead.frame for lead in sorted(leads, reverse=True)]
     for frame in [*wanted, *_spread(longest, min(count, len(longest)))]:
