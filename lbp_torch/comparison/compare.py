@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from lbp_torch.comparison.alignment import UNMATCHED, Alignment, align
-from lbp_torch.comparison.alterations import Alteration, alterations
+from lbp_torch.comparison.alterations import alterations
 from lbp_torch.comparison.probes import Probes, probe
 from lbp_torch.comparison.residuals import residuals_of
 from lbp_torch.comparison.thumbnails import Grid, Thumbnails, read_thumbnails
@@ -16,7 +16,6 @@ from lbp_torch.core.errors import InputError, MediaError
 from lbp_torch.core.hashing import file_sha256
 from lbp_torch.core.results import Box
 from lbp_torch.core.version import __version__
-from lbp_torch.media.geometry import Geometry
 from lbp_torch.media.index import FileIndex, read_index
 from lbp_torch.media.still import is_still
 
@@ -52,7 +51,12 @@ def compare_files(
             for frames in _unmatched(matches)
         ],
         altered=[
-            _difference(own, range(a.start, a.stop), int(matches[a.start]), _box(a, own.geometry))
+            _difference(
+                own,
+                range(a.start, a.stop),
+                int(matches[a.start]),
+                grid.box_of(a.blocks, own.geometry),
+            )
             for a in altered
         ],
         notes=_notes(indices, (own, theirs), probes, alignment),
@@ -98,14 +102,6 @@ def _difference(copy: Thumbnails, frames: range, other: int, box: Box | None = N
 def _unmatched(matches: np.ndarray) -> list[range]:
     edges = np.flatnonzero(np.diff(np.r_[False, matches == UNMATCHED, False]))
     return [range(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]
-
-
-def _box(alteration: Alteration, picture: Geometry) -> Box:
-    (rows, columns), (y, x) = alteration.blocks.shape, np.nonzero(alteration.blocks)
-    blocks = Geometry(
-        stored_width=columns, stored_height=rows, width=picture.width, height=picture.height
-    )
-    return blocks.display_box(int(x.min()), int(y.min()), int(x.max()) + 1, int(y.max()) + 1)
 
 
 def _notes(

@@ -5,15 +5,16 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import groupby, islice
-from typing import NamedTuple
 
 import av
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 from torch.utils.dlpack import from_dlpack
 
 from lbp_torch import ops
+from lbp_torch.core.results import Box
 from lbp_torch.detectors.spill import Spill, SpilledRun
 from lbp_torch.media.colour import convert
 from lbp_torch.media.frames import Frame
@@ -26,23 +27,55 @@ _MAX_CELLS, _BATCH_PIXELS = 26_000, 2_500_000
 _PLANAR = ("yuv420p", "yuvj420p")
 
 
-class Grid(NamedTuple):
-    """Cells over the whole displayed picture."""
+@dataclass(frozen=True)
+class Grid:
+    """Whole cells of the smaller copy, from the top left of the picture as it is displayed."""
 
-    rows: int
-    columns: int
+    width: int
+    height: int
+    side: int
 
     @classmethod
     def shared_by(cls, *pictures: Geometry) -> "Grid":
         width, height = min(((own.width, own.height) for own in pictures), key=math.prod)
         # Two pixels at the least, so that how a copy was scaled hardly shows.
-        side = max(2, math.ceil(math.sqrt(width * height / _MAX_CELLS)))
-        sides = (max(2, round(n / side / BLOCK_CELLS)) * BLOCK_CELLS for n in (height, width))
-        return cls(*sides)
+        return cls(width, height, max(2, math.ceil(math.sqrt(width * height / _MAX_CELLS))))
 
     @property
-    def blocks(self) -> "Grid":
-        return Grid(self.rows // BLOCK_CELLS, self.columns // BLOCK_CELLS)
+    def blocks(self) -> tuple[int, int]:
+        """Rows and columns. The last cells are repeated to fill them."""
+        rows, columns = (-(-(n // self.side) // BLOCK_CELLS) for n in (self.height, self.width))
+        return max(rows, 2), max(columns, 2)
+
+    def box_of(self, blocks: np.ndarray, picture: Geometry) -> Box:
+        own = replace(
+            Geometry.plain(self.width, self.height), width=picture.width, height=picture.height
+        )
+        side, (y, x) = BLOCK_CELLS * self.side, np.nonzero(blocks)
+        left, top = min(side * x.min(), self.width - 1), min(side * y.min(), self.height - 1)
+        return own.display_box(left, top, side * (x.max() + 1), side * (y.max() + 1))
+
+    def means(self, planes: Tensor, geometry: Geometry, *, by_block: bool = False) -> Tensor:
+        """Average stored ``(T, H, W)`` planes over each cell or block."""
+        if geometry.transposed or geometry.mirror_x or geometry.mirror_y:
+            height, width = planes.shape[1:][:: -1 if geometry.transposed else 1]
+            turned = replace(geometry, width=width, height=height)
+            planes = turned.to_display(planes.permute(1, 2, 0)).permute(2, 0, 1)
+        side, (height, width) = self.side * (BLOCK_CELLS if by_block else 1), planes.shape[1:]
+        down, across = side * height / self.height, side * width / self.width
+        if down == across and down.is_integer() and down <= min(height, width, 128):
+            small = ops.cell_means(planes, cell_size=int(down))
+        else:
+            run = max(1, int(min(down, across, height, width, 256)) // 2)
+            runs = (ops.cell_means(planes, cell_size=run) if run > 1 else planes).float()
+            rows = _shares(runs.shape[1], down / run, max(self.height // side, 1))
+            columns = _shares(runs.shape[2], across / run, max(self.width // side, 1))
+            small = (rows @ runs @ columns.T).round_().byte()
+        below, beside = (
+            count * (1 if by_block else BLOCK_CELLS) - filled
+            for count, filled in zip(self.blocks, small.shape[1:], strict=True)
+        )
+        return functional.pad(small, (0, beside, 0, below), mode="replicate")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,14 +98,15 @@ class Thumbnails:
 
 def read_thumbnails(stream: StreamIndex, grid: Grid, watch: Callable[[int], None]) -> Thumbnails:
     """``watch`` is told how many more frames are done."""
-    layout = np.dtype([("luma", "u1", grid), ("chroma", "u1", (2, *grid.blocks))])
+    cells = tuple(BLOCK_CELLS * count for count in grid.blocks)
+    layout = np.dtype([("luma", "u1", cells), ("chroma", "u1", (2, *grid.blocks))])
     run, seconds = SpilledRun(start_frame=0, record=layout, offset=0, file=Spill()), []
     reader = PyAVReader(stream.path, stream)
     for batch in _batches(reader):
         geometry, records = batch[0][0].geometry, np.empty(len(batch), layout)
         chroma = torch.stack([own for _, picture in batch for own in _chroma(picture, stream.crop)])
-        records["luma"] = _on_grid(torch.stack([frame.luma for frame, _ in batch]), geometry, grid)
-        records["chroma"] = _on_grid(chroma, geometry, grid.blocks).unflatten(0, (-1, 2))
+        records["luma"] = grid.means(torch.stack([frame.luma for frame, _ in batch]), geometry)
+        records["chroma"] = grid.means(chroma, geometry, by_block=True).unflatten(0, (-1, 2))
         run.append(records)
         seconds.append(np.array([frame.seconds for frame, _ in batch]))
         watch(len(batch))
@@ -97,24 +131,9 @@ def _chroma(picture: av.VideoFrame, crop: Crop) -> list[Tensor]:
     return [halved.apply(from_dlpack(plane.__dlpack__())) for plane in planar.planes[1:]]
 
 
-def _on_grid(planes: Tensor, geometry: Geometry, grid: Grid) -> Tensor:
-    """Average stored ``(T, H, W)`` planes over each cell, and turn them as a player would."""
-    rows, columns = grid[::-1] if geometry.transposed else grid
-    height, width = planes.shape[1:]
-    if height % rows == 0 and width == columns * (height // rows):
-        small = ops.cell_means(planes, cell_size=height // rows)
-    else:
-        side = max(1, min(height // rows, width // columns) // 2)
-        cells = (ops.cell_means(planes, cell_size=side) if side > 1 else planes).float()
-        small = _shares(height, side, rows) @ cells @ _shares(width, side, columns).T
-        small = small.round_().byte()
-    turned = replace(geometry, width=grid.columns, height=grid.rows)
-    return turned.to_display(small.permute(1, 2, 0)).permute(2, 0, 1)
-
-
 @cache
-def _shares(pixels: int, side: int, count: int) -> Tensor:
-    """How much each of ``count`` equal parts of a line owes to each run of ``side`` pixels."""
-    parts, runs = torch.linspace(0, pixels, count + 1)[:, None], torch.arange(0, pixels + 1, side)
-    overlap = (parts[1:].minimum(runs[1:]) - parts[:-1].maximum(runs[:-1])).clamp(min=0)
+def _shares(runs: int, length: float, count: int) -> Tensor:
+    """How much each of ``count`` parts of a line, ``length`` runs long, owes to each run."""
+    parts, edges = length * torch.arange(count + 1)[:, None], torch.arange(runs + 1)
+    overlap = (parts[1:].minimum(edges[1:]) - parts[:-1].maximum(edges[:-1])).clamp(min=0)
     return overlap / overlap.sum(1, keepdim=True)
