@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from lbp_torch.ops._pieces import check_at_least, check_frames
 from lbp_torch.ops.blocks import box_sum
+from lbp_torch.ops.kernels import fusable
 
 NEIGHBOURHOOD = 5
 """The side, in cells, of the neighbourhood whose mean ``surprise`` removes."""
@@ -31,6 +32,25 @@ def surprise(cells: Tensor) -> Tensor:
     """
     check_frames(cells, "cells", torch.int32)
     check_at_least("the number of frames", len(cells), 3)
-    residual = (cells[2:] + cells[:-2]).sub_(cells[1:-1], alpha=2)
-    padded = functional.pad(residual[None], (NEIGHBOURHOOD // 2,) * 4 + (0, 0), mode="replicate")[0]
-    return residual.mul_(NEIGHBOURHOOD**2).sub_(box_sum(padded, NEIGHBOURHOOD))
+    return fine_detail((cells[2:] + cells[:-2]).sub_(cells[1:-1], alpha=2))
+
+
+def fine_detail(values: Tensor) -> Tensor:
+    """Take from ``(T, H, W)`` the mean of the 5x5 around each, in 25ths of its unit."""
+    padded = functional.pad(values[None], (NEIGHBOURHOOD // 2,) * 4 + (0, 0), mode="replicate")[0]
+    return values.mul(NEIGHBOURHOOD**2).sub_(box_sum(padded, NEIGHBOURHOOD))
+
+
+@fusable
+def detail_vectors(change: Tensor, floor: int) -> Tensor:
+    """Describe the ``fine_detail`` of each 8x8 block of ``(T, H, W)`` int32, the last ones padded.
+
+    Returns:
+        ``(T, rows, columns, 64)`` float32: the signed root of each value's share of its block's
+        total size plus ``floor``. So a few strong edges cannot outweigh the rest.
+    """
+    fine = functional.pad(fine_detail(change), (0, -change.shape[2] % 8, 0, -change.shape[1] % 8))
+    blocks: Tensor = fine.unflatten(2, (-1, 8)).unflatten(1, (-1, 8)).transpose(2, 3).flatten(3)
+    sizes = blocks.abs()
+    shares = sizes.float() / (sizes.sum(3, keepdim=True) + floor).float()
+    return shares.double().sqrt_().float().copysign_(blocks)  # some builds round a float's root

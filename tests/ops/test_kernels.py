@@ -15,6 +15,7 @@ import torch
 
 from lbp_torch import ops
 from lbp_torch.detectors.removal.statistics import measure
+from lbp_torch.ops import residual, signs
 from lbp_torch.ops.kernels import adopted, cpu, tensor_code_only
 from lbp_torch.runtime.gpu_check import KERNEL_TRIALS
 
@@ -30,7 +31,29 @@ def block_change(frames):
     )
 
 
+def packed(frames):
+    """Blocks of signs, of which some are empty."""
+    ones, filled = (frames[:, at : at + 8, :16].contiguous().view(torch.int64) for at in (0, 8))
+    filled = filled * (whole_numbers(*filled.shape, reach=1) != 0)
+    return torch.stack([ones & filled, ~ones & filled], 3)
+
+
+def correlate(frames, reach):
+    blocks, scales = packed(frames).flatten(1, 2), torch.linspace(1, 0.1, 65)
+    return signs.correlate_signs(blocks[-5:], blocks, scales, reach)
+
+
+def gather(frames):
+    table = frames[:, :8, :8].flatten(1).contiguous().view(torch.int8)
+    return signs.gathered_products(table[:5], table, 8 + whole_numbers(5, 30, reach=8).int())
+
+
 CALLS = {
+    "unpack_signs": [lambda f: signs.unpack_signs(packed(f))],
+    "correlate_signs": [lambda f, r=r: correlate(f, r) for r in (-2, 9, 30)],
+    "tile_agreement": [lambda f: signs.tile_agreement(*((f % 3).char() - 1).chunk(2))],
+    "gathered_products": [gather],
+    "detail_vectors": [lambda f: residual.detail_vectors(121 * f.int().diff(dim=0), 20)],
     "spatial_lbp": [ops.spatial_lbp],
     "temporal_lbp": [ops.temporal_lbp, lambda f: ops.temporal_lbp(f, radius=1)],
     "count_equal": [ops.count_unchanged, lambda f: ops.count_equal(f, f[-1:])],

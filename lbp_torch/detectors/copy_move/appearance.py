@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from lbp_torch.detectors.copy_move import thresholds
 from lbp_torch.detectors.copy_move.candidates import Candidate, Offset
-from lbp_torch.detectors.copy_move.cells import TILE_CELLS, shifted
+from lbp_torch.detectors.copy_move.cells import TILE_CELLS, shifted, tile_means
 from lbp_torch.detectors.copy_move.history import History
 
 _CONTRAST_UNIT_LEVELS = 64  # keeps the terms of the fit alike in size
@@ -31,7 +31,7 @@ def differs_coarsely(history: History, candidate: Candidate, frames: Tensor) -> 
         cells = slice(first * TILE_CELLS - shift, stop * TILE_CELLS - shift)
         bounds.append((slice(first, stop), cells))
     (rows, down), (columns, across) = bounds
-    mine = functional.avg_pool2d(history.recent_cells(frames, down, across), TILE_CELLS)
+    mine = tile_means(history.recent_cells(frames, down, across))
     theirs = history.levels(offset.sources(frames))[:, rows, columns]
     apart, theirs = (mine - theirs).flatten(1), theirs.flatten(1)
     # Medians, because the copy may cover only some of these frames and tiles.
@@ -72,7 +72,7 @@ def photometric_error(history: History, offset: Offset, frames: Tensor, inside: 
 
     def sample(dx: int, dy: int) -> Tensor:
         moved = cells[:, 1 + dy : len(y) - 1 + dy, 1 + dx : len(x) - 1 + dx]
-        return functional.avg_pool2d(moved, TILE_CELLS)[:, tiles]
+        return tile_means(moved)[:, tiles]
 
     # What a forger may add: a brightness, a contrast and, in a move, a shift of part of a cell.
     mine = sample(0, 0)

@@ -14,6 +14,7 @@ from torch.nn import functional
 
 from lbp_torch import ops
 from lbp_torch.detectors.copy_move import thresholds
+from lbp_torch.detectors.copy_move.windows import Still, stills_of
 from lbp_torch.media.frames import FrameBatch
 from lbp_torch.media.geometry import Geometry
 from lbp_torch.ops.residual import NEIGHBOURHOOD
@@ -32,6 +33,7 @@ class CellSums:
     seconds: list[float]
     geometry: Geometry
     continues: bool
+    stills: list[Still]
 
 
 class CellFeatures(NamedTuple):
@@ -43,7 +45,7 @@ class CellFeatures(NamedTuple):
     """The distance from the frame before."""
 
 
-def measure_cells(batch: FrameBatch) -> CellSums | None:
+def measure_cells(batch: FrameBatch, *, with_stills: bool = False) -> CellSums | None:
     """Sum a batch's cells, or return None if its picture is too small to search."""
     cell_size = cell_size_for(batch.geometry)
     if min(batch.luma.shape[1:]) < thresholds.MIN_SIDE_CELLS * cell_size:
@@ -55,6 +57,7 @@ def measure_cells(batch: FrameBatch) -> CellSums | None:
         seconds=batch.seconds,
         geometry=batch.geometry,
         continues=batch.continues,
+        stills=stills_of(batch) if with_stills else [],
     )
 
 
@@ -90,6 +93,10 @@ def kept_cells(ignore: Tensor, geometry: Geometry) -> Tensor:
     stored = geometry.to_stored(ignore).byte()
     touched = ops.cell_sums(stored[None], cell_size=cell_size_for(geometry)) > 0
     return ~ops.dilate(touched, size=NEIGHBOURHOOD)
+
+
+def tile_means(cells: Tensor) -> Tensor:
+    return ops.block_sum(cells, block_size=TILE_CELLS).div_(TILE_CELLS**2)
 
 
 def to_cells(flags: np.ndarray | Tensor, side: int = TILE_CELLS) -> Tensor:

@@ -3,6 +3,7 @@
 This finds copies of bare noise, which are too faint for keypoints.
 """
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -10,12 +11,14 @@ from torch.nn import functional
 from lbp_torch import ops
 from lbp_torch.detectors.copy_move import thresholds
 from lbp_torch.detectors.copy_move.candidates import CHUNK_FRAMES, Candidate, Offset
-from lbp_torch.detectors.copy_move.cells import BLOCK_CELLS
+from lbp_torch.detectors.copy_move.cells import BLOCK_CELLS, TILE_CELLS
 from lbp_torch.detectors.copy_move.history import History
+from lbp_torch.ops.signs import tile_agreement
 
 _REACH_FRAMES = 160
 _MAX_CANDIDATES = 2
 _PEAKS = 12
+_PIECE = 128  # frequencies at a time, which stay in the cache
 
 
 class CrossCorrelator:
@@ -38,12 +41,14 @@ class CrossCorrelator:
             return []
 
         # Sliding the chunk along the past, forwards and backwards, is a product of spectra too.
-        size = length + CHUNK_FRAMES
-        kernels = torch.fft.fft(torch.stack([now.flip(1), now]).conj_physical(), size)
-        sums = torch.fft.ifft(kernels * torch.fft.fft(past, size))
+        size, kernels = length + CHUNK_FRAMES, torch.stack([now.flip(1), now]).conj_physical()
         # The last offsets would pair the chunk with itself or, backwards, with its own mirror.
-        sums = sums[..., : length - thresholds.MIN_LAG_FRAMES].mT.unflatten(2, (height, -1))
-        planes = torch.fft.irfft2(sums, (height, width))
+        sums = now.new_empty(2, length - thresholds.MIN_LAG_FRAMES, len(now))
+        pieces = kernels.split(_PIECE, 1), past.split(_PIECE), sums.split(_PIECE, 2)
+        for mine, theirs, out in zip(*pieces, strict=True):
+            slid = torch.fft.ifft(torch.fft.fft(mine, size).mul_(torch.fft.fft(theirs, size)))
+            out.copy_(slid[..., : out.shape[1]].mT)
+        planes = torch.fft.irfft2(sums.unflatten(2, (height, -1)), (height, width))
         planes[..., 0, 0] = 0  # copies in place have a search of their own
         return [
             self._place(offset, signatures, start) for offset in self._peaks(planes, start, first)
@@ -52,22 +57,21 @@ class CrossCorrelator:
     def _peaks(self, planes: Tensor, start: int, first: int) -> list[Offset]:
         """Pick from ``(2, lags, H, W)`` correlations: forwards and backwards, at half size."""
         flat = planes.flatten(2)
-        heights, places = flat.max(2)
+        heights = flat.amax(2)
         z = heights / (torch.linalg.vector_norm(flat, dim=2) / flat.shape[2] ** 0.5 + 1e-3)
 
-        ranked = []
-        for index in z.flatten().topk(_PEAKS).indices.tolist():
+        ranked, (highest, indices) = [], z.flatten().topk(_PEAKS)
+        for index in indices[highest > thresholds.MIN_PEAK_Z].tolist():
             backwards, step = divmod(index, z.shape[1])
-            dy, dx = divmod(int(places[backwards, step]), planes.shape[3])
+            dy, dx = divmod(int(flat[backwards, step].numpy().argmax()), planes.shape[3])
             # Steady motion makes a ridge through neighbouring lags; a copy makes one peak.
-            near = planes[backwards, max(0, step - 2) : step + 3].clone()
+            near = planes[backwards, max(0, step - 2) : step + 3].numpy()
+            near = near.take(range(dy - 2, dy + 3), 1, mode="wrap").take(
+                range(dx - 2, dx + 3), 2, mode="wrap"
+            )
             near[min(step, 2)] = 0
-            ridge = near.roll((2 - dy, 2 - dx), (1, 2))[:, :5, :5].max()
-            height_here = heights[backwards, step]
-            if (
-                z[backwards, step] > thresholds.MIN_PEAK_Z
-                and ridge < thresholds.MAX_RIDGE_SHARE * height_here
-            ):
+            ridge, height_here = float(near.max()), float(heights[backwards, step])
+            if ridge < thresholds.MAX_RIDGE_SHARE * height_here:
                 time = (
                     start + first + step if backwards else start + CHUNK_FRAMES - 1 - first - step
                 )
@@ -81,13 +85,11 @@ class CrossCorrelator:
         history, (height, width) = self._history, signatures.shape[1:]
         theirs = history.signatures(offset.sources(torch.arange(start, start + CHUNK_FRAMES)))
         shifts = [(offset.dx + x, offset.dy + y) for y in (-1, 0, 1) for x in (-1, 0, 1)]
-        products = [
-            (signatures * theirs.roll((-dy, -dx), (1, 2))).sum(0, dtype=torch.int8)
-            for dx, dy in shifts
-        ]
-        blocks = ops.block_sum(torch.stack(products).float(), block_size=BLOCK_CELLS)
+        moved = [theirs.roll((-dy, -dx), (1, 2)) for dx, dy in shifts]
+        tiles = torch.stack([tile_agreement(signatures, own)[0] for own in moved]).float().sum(1)
+        blocks = ops.block_sum(tiles, block_size=BLOCK_CELLS // TILE_CELLS)
         fours = functional.avg_pool2d(blocks, 2, 1)
-        which, row, column = map(int, torch.unravel_index(fours.argmax(), fours.shape))
+        which, row, column = map(int, np.unravel_index(int(fours.argmax()), fours.shape))
         x, y = (column + 1) * BLOCK_CELLS, (row + 1) * BLOCK_CELLS
         dx, dy = (x + shifts[which][0]) % width - x, (y + shifts[which][1]) % height - y
         return Candidate(

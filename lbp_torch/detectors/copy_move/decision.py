@@ -1,7 +1,7 @@
 """Decide, once the whole scan is known, which runs are copies and which are periodic."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +12,7 @@ from lbp_torch.detectors.copy_move import thresholds
 from lbp_torch.detectors.copy_move.leads import Lead, Step
 from lbp_torch.detectors.copy_move.outlines import box_of
 from lbp_torch.detectors.copy_move.runs import Run
+from lbp_torch.detectors.copy_move.windows import Still
 from lbp_torch.detectors.protocol import Scope
 
 
@@ -41,6 +42,8 @@ class Repeats:
     """The runs that a machine could have made."""
     leads: tuple[Lead, ...]
     steps: tuple[Step, ...]
+    stills: Mapping[int, Still]
+    """By frame, where the survey kept them."""
     covered_area: float
     """In whole pictures."""
     covered_frames: float

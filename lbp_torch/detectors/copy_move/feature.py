@@ -5,6 +5,7 @@ from dataclasses import replace
 import torch
 
 from lbp_torch.core.settings import Settings
+from lbp_torch.detectors.budget import CLIP_FRAMES, is_clip
 from lbp_torch.detectors.copy_move.cells import CellSums, measure_cells
 from lbp_torch.detectors.copy_move.decision import Repeats
 from lbp_torch.detectors.copy_move.reports import report_clones, report_timeline
@@ -19,11 +20,14 @@ from lbp_torch.media.frames import FrameBatch
 class CellSurvey:
     """A source may lie minutes back, so the matching is left to the merger."""
 
+    def __init__(self, scope: Scope) -> None:
+        self._stop_frame = scope.start_frame + (CLIP_FRAMES if is_clip(scope) else 0)
+
     def prime(self, batch: FrameBatch) -> None:
         """Each frame's cells are its own."""
 
     def update(self, batch: FrameBatch) -> list[CellSums | None]:
-        return [measure_cells(batch)]
+        return [measure_cells(batch, with_stills=batch.start_frame < self._stop_frame)]
 
     def finish(self) -> list[CellSums | None]:
         return []
@@ -34,7 +38,7 @@ class CopyFeature:
         self._sensitivity = settings.sensitivity
 
     def survey(self, scope: Scope) -> CellSurvey:
-        return CellSurvey()
+        return CellSurvey(scope)
 
     def merger(self, scope: Scope) -> CopySearch:
         return CopySearch(

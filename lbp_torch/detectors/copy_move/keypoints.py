@@ -4,6 +4,7 @@ A keypoint is a peak of the temporal residual, so it moves with the content. Its
 patch around it. Keypoints that agree on the offset to their best earlier match make a candidate.
 """
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -12,9 +13,10 @@ from lbp_torch.detectors.copy_move import thresholds
 from lbp_torch.detectors.copy_move.candidates import CHUNK_FRAMES, Candidate, Offset
 from lbp_torch.detectors.copy_move.cells import BLOCK_CELLS
 from lbp_torch.detectors.copy_move.history import History
+from lbp_torch.ops.signs import gathered_products
 
 _PER_FRAME = 24
-_SIDE = 7
+_SIDE, _STORED = 7, 64
 _LENGTH = 200  # of a descriptor, so that it fills bytes
 _TABLES, _KEY_BITS, _BUCKET = 10, 14, 24
 _MAX_CANDIDATES = 3
@@ -24,8 +26,9 @@ class KeypointIndex:
     def __init__(self, history: History) -> None:
         self._history = history
         size = history.capacity * _PER_FRAME
-        self._descriptors = torch.empty(size, _SIDE**2, dtype=torch.int8)
+        self._descriptors = torch.empty(size, _STORED, dtype=torch.int8)
         self._places = torch.empty(size, 3, dtype=torch.int32)
+        self._frames = torch.empty(size, dtype=torch.int32)  # apart, since most reads are of these
         self._count = 0
         # A full bucket forgets its oldest entries: a descriptor that common says little.
         self._buckets = torch.zeros(_TABLES << _KEY_BITS, _BUCKET, dtype=torch.int32)
@@ -43,16 +46,16 @@ class KeypointIndex:
         bits = (descriptors @ self._planes > 0).view(-1, _TABLES, _KEY_BITS)
         steps = torch.arange(0, max(_KEY_BITS, _TABLES))
         keys = (bits << steps[:_KEY_BITS]).sum(2) + (steps[:_TABLES] << _KEY_BITS)
-        self._insert(places, descriptors, keys)
+        stored = functional.pad(descriptors, (0, _STORED - _SIDE**2)).to(torch.int8)
+        self._insert(places, stored, keys)
 
         # An unused slot names keypoint 0, which is then just one more to compare.
-        found = self._buckets[keys].flatten(1).long()
-        others = (
-            self._descriptors.index_select(0, found.flatten()).unflatten(0, found.shape).float()
+        found = self._buckets.index_select(0, keys.flatten()).view(len(keys), -1)
+        similarity = gathered_products(stored, self._descriptors, found) / _LENGTH**2
+        frames = self._frames.index_select(0, found.flatten()).view(found.shape)
+        valid = (frames <= places[:, :1] - thresholds.MIN_LAG_FRAMES) & (
+            frames >= self._history.start
         )
-        similarity = torch.bmm(others, descriptors[..., None])[..., 0] / _LENGTH**2
-        frames = self._places[:, 0][found]
-        valid = (frames <= places[:, :1] - thresholds.MIN_LAG_FRAMES) & self._history.holds(frames)
         best, which = (similarity * valid).max(1)
         sources = self._places[found.gather(1, which[:, None])[:, 0]]
         good = best > thresholds.MIN_DESCRIPTOR_SIMILARITY
@@ -65,12 +68,13 @@ class KeypointIndex:
         padded = functional.pad(residual, (1, 1, 1, 1))
         strips = padded[:, 2:] + padded[:, :-2] + 2 * padded[:, 1:-1]
         residual = (strips[..., 2:] + strips[..., :-2] + 2 * strips[..., 1:-1]) / 4
-        strengths, within = history.to_blocks(residual.abs(), 0).max(2)
-        strengths, blocks = strengths.topk(min(_PER_FRAME, strengths.shape[1]))
+        sizes = history.to_blocks(residual.abs(), 0)
+        strengths, blocks = sizes.amax(2).topk(min(_PER_FRAME, sizes.shape[1]))
         t, rank = (strengths > thresholds.MIN_KEYPOINT_LEVELS).nonzero().T
         block = blocks[t, rank]
-        x = block % history.columns * BLOCK_CELLS + within[t, block] % BLOCK_CELLS
-        y = block // history.columns * BLOCK_CELLS + within[t, block] // BLOCK_CELLS
+        within = sizes[t, block].argmax(1)
+        x = block % history.columns * BLOCK_CELLS + within % BLOCK_CELLS
+        y = block // history.columns * BLOCK_CELLS + within // BLOCK_CELLS
         padded = functional.pad(residual, (_SIDE // 2,) * 4)
         patches = padded.unfold(1, _SIDE, 1).unfold(2, _SIDE, 1)[t, y, x].flatten(1)
         # The square root keeps the peak, which every keypoint has, from outweighing the rest.
@@ -81,7 +85,8 @@ class KeypointIndex:
     def _insert(self, places: Tensor, descriptors: Tensor, keys: Tensor) -> None:
         ids = torch.arange(self._count, self._count + len(places)) % len(self._places)
         self._count += len(places)
-        self._places[ids], self._descriptors[ids] = places, descriptors.to(torch.int8)
+        self._places[ids], self._descriptors[ids] = places, descriptors
+        self._frames[ids] = places[:, 0]
         ordered, order = keys.flatten().sort(stable=True)
         rank = torch.arange(0, len(order)) - torch.searchsorted(ordered, ordered)
         fits = rank < _BUCKET
@@ -92,23 +97,27 @@ class KeypointIndex:
 
 def _vote(places: Tensor, sources: Tensor) -> list[Candidate]:
     shifts = sources[:, 1:] - places[:, 1:]
-    across, down = ((shift[:, None] - shift).abs_() <= 1 for shift in shifts.T.contiguous())
-    close = across & down
-    times = torch.stack([places[:, 0] - sources[:, 0], places[:, 0] + sources[:, 0]])
-    agree = close & (times[:, :, None] == times[:, None])
+    across, down = (np.abs(shift[:, None] - shift) <= 1 for shift in shifts.T.numpy().astype("i2"))
+    times = torch.stack([places[:, 0] - sources[:, 0], places[:, 0] + sources[:, 0]]).numpy()
+    # Few pairs agree, so they are kept as a list.
+    agree = np.flatnonzero(across & down & (times[:, :, None] == times[:, None]))
+    proposals, others = np.divmod(agree, max(len(places), 1))
     # Keypoints of one frame agree by themselves whenever two pictures look alike.
-    frames = functional.one_hot((places[:, 0] % CHUNK_FRAMES).long(), CHUNK_FRAMES).float()
+    frames = places[:, 0].numpy() % CHUNK_FRAMES
     candidates = []
     for _ in range(_MAX_CANDIDATES if len(places) else 0):
-        votes = (agree.float() @ frames).pow(0.25).sum(2)
-        backwards, index = divmod(int(votes.argmax()), len(places))
-        if votes[backwards, index] < thresholds.MIN_VOTES:
+        counts = np.bincount(
+            proposals * CHUNK_FRAMES + frames[others], minlength=times.size * CHUNK_FRAMES
+        )
+        votes = np.sqrt(np.sqrt(counts)).reshape(-1, CHUNK_FRAMES).sum(1).round(4)
+        if votes[best := int(votes.argmax())] < thresholds.MIN_VOTES:
             break
-        voters = agree[backwards, index].clone()
+        (backwards, index), voters = divmod(best, len(places)), others[proposals == best]
         dx, dy = shifts[voters].float().mean(0).round().int().tolist()
         spots = places[voters, 1:]
         x, y = spots[(spots - spots.median(0).values).abs().sum(1).argmin()].tolist()
         offset = Offset.from_estimate(int(times[backwards, index]), bool(backwards), dx, dy)
         candidates.append(Candidate(offset=offset, x=x, y=y))
-        agree &= ~voters
+        left = ~np.isin(others, voters)
+        proposals, others = proposals[left], others[left]
     return candidates

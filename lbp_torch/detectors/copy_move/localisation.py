@@ -7,11 +7,11 @@ import torch
 from scipy import ndimage
 from torch import Tensor
 
-from lbp_torch import ops
 from lbp_torch.detectors.copy_move import thresholds
 from lbp_torch.detectors.copy_move.candidates import Candidate, Offset
 from lbp_torch.detectors.copy_move.cells import TILE_CELLS, shifted, to_cells
 from lbp_torch.detectors.copy_move.history import History
+from lbp_torch.ops.signs import tile_agreement
 
 _END_SEARCH = 20  # frames on each side
 
@@ -31,24 +31,19 @@ class Region:
     """For every tile of the picture: the signatures that agree, less those that disagree."""
     nonzero: np.ndarray
     """And how many there are, as the mean of the two runs."""
+    by_frame: tuple[np.ndarray, np.ndarray]
+    """``agree`` for each frame, and the cells with a signature in both runs."""
 
     @property
     def own(self) -> Tensor:
         return self.window[0][self.span]
-
-    @property
-    def theirs(self) -> Tensor:
-        return self.window[1][self.span]
 
 
 def localise(history: History, candidate: Candidate, frames: Tensor) -> Region | None:
     offset = candidate.offset
     own = history.signatures(frames)
     theirs = shifted(history.signatures(offset.sources(frames)), offset.dx, offset.dy)
-    agree, both = (
-        ops.block_sum(cells, block_size=TILE_CELLS).numpy().astype(np.float32)
-        for cells in (own * theirs, own.abs().add_(theirs.abs()))
-    )
+    agree, compared, both = tile_agreement(own, theirs).numpy().astype(np.float32)
     if (grown := grow(agree, both / 2, candidate.tiles)) is None:
         return None
     span, tiles = grown
@@ -61,6 +56,7 @@ def localise(history: History, candidate: Candidate, frames: Tensor) -> Region |
         span=span,
         agree=agree[span].sum(0),
         nonzero=both[span].sum(0) / 2,
+        by_frame=(agree[span], compared[span]),
     )
 
 
@@ -108,7 +104,7 @@ def grow(
     seed[start] = True
     tiles = seed
     for _ in range(2):
-        span = best_span(agree[:, tiles].sum(1), nonzero[:, tiles].sum(1))
+        span = best_span(summed(agree, tiles), summed(nonzero, tiles))
         if span.stop - span.start < thresholds.MIN_MATCH_FRAMES // 2:
             return None
         agreed, total = agree[span].sum(0), nonzero[span].sum(0)
@@ -118,12 +114,17 @@ def grow(
         )
         likely = around > thresholds.MIN_TILE_Z * np.sqrt(total_around.clip(0) + 4)
         likely &= agreed > thresholds.MIN_AGREEMENT_SHARE * level * total
-        labels, _ = ndimage.label(ndimage.binary_dilation(likely, np.ones((3, 3))))
-        tiles = likely & np.isin(labels, labels[seed & likely])
+        labels, count = ndimage.label(ndimage.maximum_filter(likely, 3))
+        tiles = likely & (np.bincount(labels[seed & likely], minlength=count + 1) > 0)[labels]
         if tiles.sum() < thresholds.MIN_MATCH_TILES:
             return None
-    span = best_span(agree[:, tiles].sum(1), nonzero[:, tiles].sum(1))
+    span = best_span(summed(agree, tiles), summed(nonzero, tiles))
     return (span, tiles) if span.stop - span.start >= thresholds.MIN_MATCH_FRAMES else None
+
+
+def summed(values: np.ndarray, tiles: np.ndarray) -> np.ndarray:
+    """Add up the flagged tiles in each frame."""
+    return np.asarray(values.reshape(len(values), -1) @ tiles.ravel().astype(values.dtype))
 
 
 def best_span(agree: np.ndarray, nonzero: np.ndarray) -> slice:

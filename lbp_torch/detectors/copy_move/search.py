@@ -24,6 +24,7 @@ from lbp_torch.detectors.copy_move.runs import Run
 from lbp_torch.detectors.copy_move.slow_matching import SlowMatcher
 from lbp_torch.detectors.copy_move.steps import find_steps
 from lbp_torch.detectors.copy_move.tracking import Tracker
+from lbp_torch.detectors.copy_move.windows import Still
 from lbp_torch.detectors.masks import region_cells
 from lbp_torch.detectors.protocol import Scope
 from lbp_torch.media.geometry import Geometry
@@ -70,6 +71,7 @@ class CopySearch:
         self._cycles: list[Run] = []
         self._leads: list[Lead] = []
         self._steps: list[Step] = []
+        self._stills: dict[int, Still] = {}
 
     def add(self, cells: CellSums | None) -> None:
         """Take the next result of ``measure_cells``. Frames that are skipped count as damaged."""
@@ -81,6 +83,7 @@ class CopySearch:
         if start < self._next_frame:
             expected = self._start_frame + self._next_frame
             raise ValueError(f"expected frame {expected} or a later one, got {cells.start_frame}")
+        self._stills |= {still.number: still for still in cells.stills}
         # The first frame needs a neighbour, and damaged frames keep their numbers.
         missing = _Frame(cells.sums[0], cells.seconds[0], valid=False)
         if cells.geometry != self._geometry:
@@ -104,6 +107,7 @@ class CopySearch:
             cycles=tuple(self._cycles),
             leads=tuple(self._leads),
             steps=tuple(self._steps),
+            stills=self._stills,
             covered_area=self._covered_area,
             covered_frames=self._covered_frames,
             breaks=tuple(self._breaks.finish()),
@@ -163,7 +167,7 @@ class CopySearch:
         self._steps = strongest(self._steps + steps, _MAX_HINTS)
 
     def _count_coverage(self, history: History, start: int) -> None:
-        counts = history.block_signatures(torch.arange(start, history.end)).count_nonzero(2)
+        counts = history.counts(torch.arange(start, history.end))
         # Judged over the chunk, because an encoder spends its bits on some frames only.
         frames, covered = len(counts), counts.float().mean(0) >= thresholds.MIN_BLOCK_SIGNATURES
         self._covered_area += frames * float(covered[self._blocks].float().mean().nan_to_num())

@@ -6,6 +6,7 @@ its *sidelobes*: the same region against the frames around the supposed source.
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -14,7 +15,7 @@ from lbp_torch.detectors.copy_move import thresholds
 from lbp_torch.detectors.copy_move.candidates import NEAR_FRAMES
 from lbp_torch.detectors.copy_move.cells import shifted
 from lbp_torch.detectors.copy_move.history import History
-from lbp_torch.detectors.copy_move.localisation import Region
+from lbp_torch.detectors.copy_move.localisation import Region, summed
 
 _SIDELOBE_FRAMES = 16
 
@@ -37,16 +38,10 @@ class Recurrence(NamedTuple):
     """At the lags where a loop would come round again."""
 
 
-def raw_z(region: Region, cells: Tensor) -> Tensor:
-    """Score each frame's agreement in the flagged cells, as if signatures were independent."""
-    rows = cells.any(1).nonzero()[:, 0]
-    products = (
-        (region.own.index_select(1, rows) * region.theirs.index_select(1, rows))
-        .mul_(cells[rows])
-        .flatten(1)
-    )
-    agree, count = (values.sum(1, dtype=torch.int16) for values in (products, products.abs()))
-    return agree / (count + 4).sqrt()
+def raw_z(region: Region, tiles: np.ndarray) -> Tensor:
+    """Score each frame's agreement in the flagged tiles, as if signatures were independent."""
+    agree, count = (summed(own, tiles) for own in region.by_frame)
+    return torch.from_numpy(agree / np.sqrt(count + 4))
 
 
 def strength_of(z: Tensor) -> float:

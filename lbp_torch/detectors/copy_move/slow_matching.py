@@ -16,6 +16,8 @@ _OFFSETS = _RING_FRAMES + 2 * CHUNK_FRAMES
 _EVERY = 2  # frames: neighbouring slow residuals say much the same
 _FLANK_FRAMES = 3
 _LEADS = 2
+# As floats the ring would not fit the cache, and reading it would be most of the work.
+_STEPS_PER_UNIT, _BLOCKS_AT_ONCE = 200, 12
 
 
 class SlowMatcher:
@@ -24,7 +26,7 @@ class SlowMatcher:
     def __init__(self, history: History) -> None:
         self._history = history
         blocks = history.rows * history.columns
-        self._ring = torch.empty(blocks, _RING_FRAMES, BLOCK_SIDE**2)
+        self._ring = torch.empty(blocks, BLOCK_SIDE**2, _RING_FRAMES, dtype=torch.int8)
         self._count = 0
         self._valid = torch.zeros(STRIDE_FRAMES, dtype=torch.bool)
         self._earlier = torch.zeros(blocks, 2, _OFFSETS)
@@ -35,7 +37,7 @@ class SlowMatcher:
         self._valid = valid[-STRIDE_FRAMES:]
         frames = torch.arange(start - STRIDE_FRAMES, self._history.end)
         levels = self._history.recent_cells(frames.clamp(min=self._history.start))
-        vectors, motion = slow_residual(levels, valid)
+        vectors, motion = slow_residual(levels, valid, self._history.cell_size)
         # Or else cars that follow each other down a lane would take every lead.
         vectors /= (1 + motion / thresholds.HALF_WEIGHT_MOTION_LEVELS)[..., None]
         sums = self._diagonals(vectors.flatten(1, 2).transpose(0, 1))
@@ -48,10 +50,13 @@ class SlowMatcher:
     def _diagonals(self, now: Tensor) -> Tensor:
         """Return ``(blocks, 2, offsets)``: by lag, and backwards from the chunk's end."""
         slot, count = self._count % _RING_FRAMES, now.shape[1]
-        self._ring[:, slot : slot + count] = now
+        self._ring[..., slot : slot + count] = (
+            (_STEPS_PER_UNIT * now).round_().clamp_(-127, 127).char().mT
+        )
         self._count += count
-        past = self._ring[:, : min(self._count, _RING_FRAMES)]
-        pairs = torch.bmm(now[:, ::_EVERY].contiguous(), past.mT)
+        past = self._ring[..., : min(self._count, _RING_FRAMES)].split(_BLOCKS_AT_ONCE)
+        pieces = zip(now[:, ::_EVERY].contiguous().split(_BLOCKS_AT_ONCE), past, strict=True)
+        pairs = torch.cat([torch.bmm(mine, theirs.float()) for mine, theirs in pieces])
         newest_first = pairs.roll(-slot - count, 2).flip(2)
         sums = torch.zeros_like(self._earlier)
         for row, t in enumerate(range(0, count, _EVERY)):
@@ -60,7 +65,7 @@ class SlowMatcher:
             backward = forward + 2 * (CHUNK_FRAMES - 1 - t)
             sums[:, 0, forward : forward + by_lag.shape[1]] += by_lag
             sums[:, 1, backward : backward + by_lag.shape[1]] -= by_lag
-        return sums.mul_(_EVERY / CHUNK_FRAMES)
+        return sums.mul_(_EVERY / CHUNK_FRAMES / _STEPS_PER_UNIT)
 
     def _peaks(self, sums: Tensor, start: int) -> list[Lead]:
         history = self._history
@@ -71,15 +76,15 @@ class SlowMatcher:
         flanks = torch.maximum(padded[:, : -2 * _FLANK_FRAMES], padded[:, 2 * _FLANK_FRAMES :])
         peaks = around - flanks.clamp_(min=0)
         spread = peaks.square().mean((0, 1)).add_(thresholds.MIN_SLOW_SPREAD**2).sqrt_()
-        scores, places = peaks.div_(spread).flatten(0, 1).max(1)
+        peaks = peaks.div_(spread).flatten(0, 1)
         leads = []
         # Rounded, so that ties fall the same way on every machine.
-        scores = scores.round(decimals=2)
+        scores = peaks.amax(1).round(decimals=2)
         for index in scores.sort(descending=True, stable=True).indices[: 3 * _LEADS].tolist():
             backwards, time = divmod(index, sums.shape[2])
             if backwards:
                 time = 2 * (start + CHUNK_FRAMES - 1) - time - STRIDE_FRAMES
-            row, column = divmod(int(places[index]), history.columns)
+            row, column = divmod(int(peaks[index].argmax()), history.columns)
             x, y = (int((at + 0.5) * BLOCK_SIDE * history.cell_size) for at in (column, row))
             leads.append(
                 Lead(

@@ -6,28 +6,21 @@ copy than in its source. That scrambles a second difference, but leaves much of 
 
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 from torch.nn import functional
 
 from lbp_torch import ops
 from lbp_torch.detectors.copy_move import thresholds
-from lbp_torch.ops.blocks import box_sum
-from lbp_torch.ops.residual import NEIGHBOURHOOD
+from lbp_torch.ops.residual import NEIGHBOURHOOD, detail_vectors, fine_detail
 
 STRIDE_FRAMES = 4
 BLOCK_SIDE = 8
 
 
-def fine_detail(pictures: Tensor) -> Tensor:
-    """Take from ``(T, H, W)`` levels the mean of the 5x5 around each."""
-    padded = functional.pad(pictures[None], (NEIGHBOURHOOD // 2,) * 4 + (0, 0), mode="replicate")[0]
-    return pictures.sub(box_sum(padded, NEIGHBOURHOOD), alpha=1 / NEIGHBOURHOOD**2)
-
-
-def compressed(values: Tensor) -> Tensor:
-    """Take signed square roots, so that a few strong edges cannot outweigh the rest."""
-    return values.abs().sqrt_().copysign_(values)
+def compressed_detail(pictures: Tensor) -> Tensor:
+    """Take signed roots of the fine detail, so that a few strong edges cannot outweigh the rest."""
+    detail = fine_detail(pictures).div_(NEIGHBOURHOOD**2)
+    return detail.abs().sqrt_().copysign_(detail)
 
 
 class SlowResidual(NamedTuple):
@@ -38,20 +31,16 @@ class SlowResidual(NamedTuple):
     """``(T - 4, rows, columns)``: each block's coarse change, in levels."""
 
 
-def slow_residual(levels: Tensor, valid: Tensor) -> SlowResidual:
+def slow_residual(levels: Tensor, valid: Tensor, cell_size: int) -> SlowResidual:
     """Describe each block's change from each frame of ``(T, H, W)`` to the fourth after it.
 
-    Nothing is compared with a frame that is not ``valid``.
+    The levels are means of square cells. Nothing is compared with a frame that is not ``valid``.
     """
-    height, width = levels.shape[1:]
-    padding = (0, -width % BLOCK_SIDE, 0, -height % BLOCK_SIDE)
-    change = levels[STRIDE_FRAMES:] - levels[:-STRIDE_FRAMES]
-    change[~(valid[STRIDE_FRAMES:] & valid[:-STRIDE_FRAMES])] = 0
-    quarters = ops.block_sum(functional.pad(change, padding), block_size=BLOCK_SIDE // 2)
-    motion = functional.avg_pool2d(quarters.div_(BLOCK_SIDE**2 / 4).square_(), 2).sqrt_()
-    fine = functional.pad(fine_detail(change), padding)
-    grid = fine.unflatten(2, (-1, BLOCK_SIDE)).unflatten(1, (-1, BLOCK_SIDE))
-    blocks = grid.transpose(2, 3).flatten(3)
-    floor = thresholds.FAINT_CHANGE_LEVELS * BLOCK_SIDE**2
-    scale = torch.linalg.vector_norm(blocks, 1, 3, keepdim=True).add_(floor).rsqrt_()
-    return SlowResidual(compressed(blocks).mul_(scale), motion)
+    (height, width), area = levels.shape[1:], cell_size**2
+    change = (levels[STRIDE_FRAMES:] - levels[:-STRIDE_FRAMES]).mul_(area).round_()
+    change.index_fill_(0, (~(valid[STRIDE_FRAMES:] & valid[:-STRIDE_FRAMES])).nonzero()[:, 0], 0)
+    padded = functional.pad(change, (0, -width % BLOCK_SIDE, 0, -height % BLOCK_SIDE))
+    quarters = ops.block_sum(padded, block_size=BLOCK_SIDE // 2).div_(area * BLOCK_SIDE**2 / 4)
+    motion = ops.block_sum(quarters.square_(), block_size=2).div_(4).sqrt_()
+    floor = thresholds.FAINT_CHANGE_LEVELS * area * (BLOCK_SIDE * NEIGHBOURHOOD) ** 2
+    return SlowResidual(detail_vectors(change.int(), round(floor)), motion)

@@ -109,12 +109,12 @@ def _passes_first_look(history: History, candidate: Candidate, frames: Tensor, s
 
 def _screen(history: History, region: Region) -> _Screening | None:
     """Require, before any sidelobe is measured, that the noise or the pictures could match."""
-    z = raw_z(region, region.cells)
+    z = raw_z(region, region.tiles)
     strength = strength_of(z)
     if strength < thresholds.MIN_STRENGTH or count_inliers(z) < thresholds.MIN_INLIERS:
         return None
     moving = ops.dilate(moving_blocks(history, region.frames))
-    static_z = raw_z(region, region.cells & ~to_cells(moving, BLOCK_CELLS))
+    static_z = raw_z(region, region.tiles & ~to_cells(moving, BLOCK_CELLS // TILE_CELLS).numpy())
     best_tiles = region.tiles & (region.agree >= np.median(region.agree[region.tiles]))
     error = photometric_error(history, region.offset, region.frames, to_cells(best_tiles))
     error /= 1 + 2 * float(region.tiles.mean())  # the larger a region, the less chance can explain

@@ -11,6 +11,7 @@ from scipy.signal import lfilter
 from skimage import data
 
 import lbp_torch
+from lbp_torch.detectors import budget
 from lbp_torch.lab.copies.lookalikes import write_lookalike
 from lbp_torch.lab.video import Encoding, read_clip
 from lbp_torch.lab.workers import generator_for
@@ -52,12 +53,17 @@ def test_a_faint_copy_is_found_though_an_encoder_has_scrambled_its_noise(faint_c
     assert finding.box == pytest.approx((90, 60, 60, 50), abs=16)
 
 
-def test_the_frames_are_read_again_once_for_both_detectors(faint_copy, monkeypatch):
+def test_a_recording_is_read_again_once_for_both_detectors_and_a_clip_not_at_all(
+    faint_copy, monkeypatch
+):
     spans, frames = [], Source.chosen_frames
     monkeypatch.setattr(
-        Source, "chosen_frames", lambda s, span: spans.append(span) or frames(s, span)
+        Source, "chosen_frames", lambda s, span: spans.append(tuple(span)) or frames(s, span)
     )
-    analyze(faint_copy)
+    as_a_clip = analyze(faint_copy)
+    assert not spans
+    monkeypatch.setattr(budget, "CLIP_FRAMES", 50)
+    assert analyze(faint_copy).findings == as_a_clip.findings
     assert spans and len(set(spans)) == len(spans)
 
 

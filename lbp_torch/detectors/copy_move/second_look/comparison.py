@@ -1,6 +1,6 @@
 """A stretch of frames beside its supposed source, and where their slow residuals agree."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from lbp_torch.detectors.copy_move.candidates import Offset
 from lbp_torch.detectors.copy_move.cells import BLOCK_CELLS, TILE_CELLS, cell_size_for
 from lbp_torch.detectors.copy_move.leads import Lead
 from lbp_torch.detectors.copy_move.localisation import grow
-from lbp_torch.detectors.copy_move.second_look.footage import Clip, Footage
+from lbp_torch.detectors.copy_move.second_look.footage import Clip, Footage, widened
 from lbp_torch.detectors.copy_move.significance import sidelobe_spread, strength_of
 from lbp_torch.detectors.copy_move.slow_residual import BLOCK_SIDE, STRIDE_FRAMES
 
@@ -46,36 +46,43 @@ class Comparison:
     frames: Tensor
     own: Clip
     theirs: Clip
+    _products: dict[Offset, Tensor] = field(default_factory=dict)
 
     def agreement(self, *, quiet: bool) -> Agreement | None:
         """Grow a region from the lead. If ``quiet``, whatever moves is left out."""
-        own, theirs = (
-            _away_from_motion(clip) if quiet else clip.residual.vectors
-            for clip in (self.own, self.theirs)
+        (own, theirs), seed = (
+            (self.own.residual.vectors, self.theirs.residual.vectors),
+            self._seed(),
         )
-        own = own[self.own.index(self.frames)].mul_(-1 if self.lead.offset.backwards else 1)
-        seed = self._seed()
+        own_weights, weights = (_weights(clip, quiet=quiet) for clip in (self.own, self.theirs))
+        places, sign = self.own.index(self.frames), -1 if self.lead.offset.backwards else 1
+        own, own_weights = own[places[0] : places[-1] + 1], sign * own_weights[places]
 
         def sources(offset: Offset) -> Tensor:
             return self.theirs.index(offset.sources(self.frames))
 
-        mine, around = own[:, *seed], theirs[:, *seed]
+        mine = own[:, *seed] * own_weights[:, *seed, None]
+        around = theirs[:, *seed] * weights[:, *seed, None]
         offsets = (
             replace(self.lead.offset, time=self.lead.offset.time + by) for by in _CORRECTIONS
         )
         offset = max(offsets, key=lambda offset: float((mine * around[sources(offset)]).sum()))
-        partners = theirs[sources(offset)]
-        # In the units of a tile's signatures, for which the rules of growth are made.
-        agree, *energies = (
-            TILE_CELLS**2 * torch.linalg.vecdot(a, b).numpy()
-            for a, b in ((own, partners), (own, own), (partners, partners))
+        partners = sources(offset)
+        if offset not in self._products:  # frame by frame, in the cache
+            both = zip(own, partners.tolist(), strict=True)
+            self._products[offset] = torch.stack([(a * theirs[t]).sum(2) for a, t in both])
+        energies = (
+            self.own.energies[places] * own_weights.abs()
+            + (self.theirs.energies * weights)[partners]
         )
-        activity = (energies[0] + energies[1]) / 2
+        # In the units of a tile's signatures, for which the rules of growth are made.
+        agree = TILE_CELLS**2 * (self._products[offset] * own_weights * weights[partners]).numpy()
+        activity = TILE_CELLS**2 / 2 * energies.numpy()
         if (grown := grow(agree, activity, seed)) is None:
             return None
         span, blocks = grown
         inside, frames = torch.from_numpy(blocks), self.frames[span]
-        pairs = _unit(own[span][:, inside]) @ _unit(theirs[:, inside]).T
+        pairs = _unit(own[span], own_weights[span], inside) @ _unit(theirs, weights, inside).T
         strength, inliers = self._against_sidelobes(pairs, frames, offset, int(blocks.sum()))
         height, outside = (
             float(agree[span][:, where].sum() / (activity[span][:, where].sum() + _SHRINKAGE))
@@ -123,19 +130,25 @@ def compare(footage: Footage, lead: Lead) -> Comparison | None:
     if len(frames) < thresholds.MIN_MATCH_FRAMES:
         return None
     reach = _SIDELOBE_FRAMES + _HALF + max(_CORRECTIONS)
-    own = footage.around(frames, _CONTEXT_FRAMES, window)
-    theirs = footage.around(offset.sources(frames), reach, window)
+    spans = widened(frames, _CONTEXT_FRAMES), widened(offset.sources(frames), reach)
+    own, theirs = footage.read_each(spans, window)
     return Comparison(lead=lead, frames=frames, own=own, theirs=theirs)
 
 
-def _away_from_motion(clip: Clip) -> Tensor:
-    vectors, motion = clip.residual
-    moving = (motion > thresholds.MAX_QUIET_LEVELS).numpy()
-    near = ndimage.maximum_filter(moving, (2 * STRIDE_FRAMES + 1, 3, 3))
-    return vectors * torch.from_numpy(~near)[..., None]
+def _weights(clip: Clip, *, quiet: bool) -> Tensor:
+    """1 for each block of each frame that counts, and 0 for the others."""
+    moving = (clip.residual.motion > thresholds.MAX_QUIET_LEVELS).numpy()
+    near = (
+        ndimage.maximum_filter(moving, (2 * STRIDE_FRAMES + 1, 3, 3))
+        if quiet
+        else np.zeros_like(moving)
+    )
+    return torch.from_numpy(~near).float()
 
 
-def _unit(blocks: Tensor) -> Tensor:
-    """Scale ``(T, blocks, 64)`` so that products are correlations, shrunk where little changes."""
-    values = blocks.flatten(1)
-    return values * (values.square().sum(1, keepdim=True) + 0.1 * blocks.shape[1] + 1).rsqrt()
+def _unit(vectors: Tensor, weights: Tensor, inside: Tensor) -> Tensor:
+    """Scale some blocks so that products are correlations, shrunk where little changes."""
+    blocks = inside.flatten().nonzero()[:, 0]
+    values = vectors.flatten(1, 2).index_select(1, blocks).mul_(weights[:, inside, None]).flatten(1)
+    energies = torch.linalg.vector_norm(values, dim=1, keepdim=True).square_()
+    return values.mul_((energies + 0.1 * len(blocks) + 1).rsqrt())

@@ -1,16 +1,13 @@
 """Frames read again, cut to a window and reduced no more than the cost demands."""
 
-import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from lbp_torch import ops
 from lbp_torch.detectors.copy_move.cells import (
     BLOCK_CELLS,
     TILE_CELLS,
@@ -19,44 +16,17 @@ from lbp_torch.detectors.copy_move.cells import (
     to_cells,
 )
 from lbp_torch.detectors.copy_move.decision import Repeats
-from lbp_torch.detectors.copy_move.slow_residual import STRIDE_FRAMES, SlowResidual, slow_residual
+from lbp_torch.detectors.copy_move.slow_residual import (
+    BLOCK_SIDE,
+    STRIDE_FRAMES,
+    SlowResidual,
+    slow_residual,
+)
+from lbp_torch.detectors.copy_move.windows import Still, Window
 from lbp_torch.detectors.protocol import SecondLook
 from lbp_torch.media.geometry import Geometry
 
-_MAX_PIXELS = 128_000
 _PIECE_FRAMES = 8  # at a time, so that the steps on the way stay in the cache
-
-
-class Window(NamedTuple):
-    """Stored pixels, of which ``scale`` by ``scale`` are averaged into one."""
-
-    x: int
-    y: int
-    width: int
-    height: int
-    scale: int
-
-    @classmethod
-    def of(cls, left: int, top: int, right: int, bottom: int) -> "Window":
-        width, height = max(right - left, 0), max(bottom - top, 0)
-        scale = max(math.ceil(math.sqrt(width * height / _MAX_PIXELS)), 1)
-        return cls(left, top, width, height, scale)
-
-    def moved(self, dx: int, dy: int) -> "Window":
-        return self._replace(x=self.x + dx, y=self.y + dy)
-
-    def cut(self, picture: Tensor) -> Tensor:
-        """Return the window's mean levels in ``(H, W)`` uint8."""
-        part = picture[None, self.y : self.y + self.height, self.x : self.x + self.width]
-        if self.scale == 1:
-            return part[0].float()
-        return ops.cell_sums(part.contiguous(), cell_size=self.scale)[0] / self.scale**2
-
-    def flagged(self, flags: Tensor) -> Tensor:
-        """Reduce the flags of stored pixels, which may stop short of the picture's edge."""
-        right, bottom = self.x + self.width, self.y + self.height
-        padded = functional.pad(flags, (0, right - flags.shape[1], 0, bottom - flags.shape[0]))
-        return self.cut(padded.byte()) > 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,10 +72,24 @@ class Clip:
     @cached_property
     def residual(self) -> SlowResidual:
         """The slow residual of each frame but the two at each end, centred on that frame."""
-        starts = range(0, len(self.levels) - STRIDE_FRAMES, _PIECE_FRAMES)
-        spans = (slice(start, start + _PIECE_FRAMES + STRIDE_FRAMES) for start in starts)
-        pieces = [slow_residual(self.levels[span], self.valid[span]) for span in spans]
-        return SlowResidual(*map(torch.cat, zip(*pieces, strict=True)))
+        steps = range(0, len(self.levels) - STRIDE_FRAMES, _PIECE_FRAMES)
+        shape = steps.stop, *(-(-side // BLOCK_SIDE) for side in self.levels.shape[1:])
+        whole = SlowResidual(torch.empty(*shape, BLOCK_SIDE**2), torch.empty(shape))
+        for start in steps:
+            span, own = (
+                slice(start, start + _PIECE_FRAMES + STRIDE_FRAMES),
+                slice(start, start + _PIECE_FRAMES),
+            )
+            whole.vectors[own], whole.motion[own] = slow_residual(
+                self.levels[span], self.valid[span], self.window.scale
+            )
+        return whole
+
+    @cached_property
+    def energies(self) -> Tensor:
+        """Each block's product with itself."""
+        energies: Tensor = torch.linalg.vector_norm(self.residual.vectors, dim=3).square_()
+        return energies
 
     def index(self, frames: Tensor) -> Tensor:
         """Where frames stand in ``residual``."""
@@ -120,32 +104,58 @@ class Footage:
     frames: range
     geometry: Geometry
     ignore: Tensor | None
+    stills: Mapping[int, Still]
 
     def read(self, frames: range, window: Window) -> Clip:
+        return self.read_each([frames], window)[0]
+
+    def read_each(self, spans: Sequence[range], window: Window) -> list[Clip]:
         """A frame that is damaged, of another size or outside the scan is not valid."""
         shape = window.height // window.scale, window.width // window.scale
-        levels, seconds = torch.zeros(len(frames), *shape), [0.0] * len(frames)
-        valid, intra = torch.zeros(2, len(frames), dtype=torch.bool)
-        start, stop = max(frames.start, self.frames.start), min(frames.stop, self.frames.stop)
-        for frame in self.look.chosen_frames(range(start, stop)):
-            index = frame.number - frames.start
-            seconds[index], intra[index] = frame.seconds, frame.coding.picture_type == "I"
-            if not frame.fault and frame.geometry == self.geometry:
-                levels[index], valid[index] = window.cut(frame.luma), True
-        if self.ignore is not None:
-            levels *= window.cut(self.geometry.to_stored(self.ignore).byte()) == 0
-        return Clip(
-            first=frames.start,
-            window=window,
-            levels=levels,
-            valid=valid,
-            intra=intra,
-            seconds=seconds,
+        clips = [
+            Clip(
+                first=span.start,
+                window=window,
+                levels=torch.empty(len(span), *shape),
+                valid=torch.zeros(len(span), dtype=torch.bool),
+                intra=torch.zeros(len(span), dtype=torch.bool),
+                seconds=[0.0] * len(span),
+            )
+            for span in spans
+        ]
+        numbers = sorted({number for span in spans for number in span if number in self.frames})
+        for still in self._stills(numbers, window):
+            for clip in (clip for clip in clips if still.number in clip.frames):
+                index = still.number - clip.first
+                clip.seconds[index], clip.intra[index] = still.seconds, still.intra
+                if still.sums is not None:
+                    torch.div(still.sums, window.scale**2, out=clip.levels[index])
+                    clip.valid[index] = True
+        for clip in clips:
+            clip.levels.index_fill_(0, (~clip.valid).nonzero()[:, 0], 0)
+            if self.ignore is not None:
+                clip.levels.mul_(window.cut(self.geometry.to_stored(self.ignore).byte()) == 0)
+        return clips
+
+    def _stills(self, numbers: Sequence[int], window: Window) -> Iterator[Still]:
+        kept = [self.stills.get(number) for number in numbers]
+        if window == self.overlap() and all(own and own.geometry == self.geometry for own in kept):
+            return filter(None, kept)
+        return (
+            Still(
+                number=frame.number,
+                seconds=frame.seconds,
+                intra=frame.coding.picture_type == "I",
+                geometry=frame.geometry,
+                sums=None
+                if frame.fault or frame.geometry != self.geometry
+                else window.sums(frame.luma[None])[0],
+            )
+            for frame in self.look.chosen_frames(numbers)
         )
 
     def around(self, frames: Tensor, margin: int, window: Window) -> Clip:
-        """Read some frames, and ``margin`` more on each side."""
-        return self.read(range(int(frames.min()) - margin, int(frames.max()) + margin + 1), window)
+        return self.read(widened(frames, margin), window)
 
     def pixels(self, flags: np.ndarray | Tensor, cells: int, window: Window) -> Tensor:
         """Spread the flags of the search's tiles or blocks, ``cells`` wide, over a window."""
@@ -171,7 +181,17 @@ class Footage:
         return Window.of(max(window.x, -dx), max(window.y, -dy), right, bottom)
 
 
+def widened(frames: Tensor, margin: int) -> range:
+    return range(int(frames.min()) - margin, int(frames.max()) + margin + 1)
+
+
 def footage_of(repeats: Repeats, look: SecondLook, geometry: Geometry) -> Footage:
     start = repeats.scope.start_frame
     frames = range(start, start + repeats.frame_count)
-    return Footage(look=look, frames=frames, geometry=geometry, ignore=repeats.scope.ignore)
+    return Footage(
+        look=look,
+        frames=frames,
+        geometry=geometry,
+        ignore=repeats.scope.ignore,
+        stills=repeats.stills,
+    )

@@ -14,7 +14,7 @@ from lbp_torch.detectors.copy_move.cells import BLOCK_CELLS, cell_size_for, to_c
 from lbp_torch.detectors.copy_move.leads import Lead, Step
 from lbp_torch.detectors.copy_move.runs import Run
 from lbp_torch.detectors.copy_move.seams import Seams
-from lbp_torch.detectors.copy_move.second_look.footage import Clip, Footage, Window
+from lbp_torch.detectors.copy_move.second_look.footage import Clip, Footage
 from lbp_torch.detectors.copy_move.second_look.matches import describe
 from lbp_torch.detectors.copy_move.second_look.tracing import (
     Place,
@@ -22,6 +22,7 @@ from lbp_torch.detectors.copy_move.second_look.tracing import (
     find_place,
     find_time,
 )
+from lbp_torch.detectors.copy_move.windows import Window
 
 _REACH_FRAMES = 128  # on each side of the step
 _PASTE_FRAMES = 20  # beside the step, which are taken to be pasted
@@ -88,7 +89,7 @@ class _Change:
         if is_small or len(side) < thresholds.MIN_MATCH_FRAMES:
             return None
         footage, around, scale = self.footage, self.around, self.around.window.scale
-        scene = around.levels[around.valid][::4].median(0).values
+        scene = around.levels[around.valid.nonzero()[::4, 0]].median(0).values
         picture = around.part(side[:_STILL_FRAMES]).levels.mean(0)
         nearest = BLOCK_CELLS * cell_size_for(footage.geometry) // scale
         place = find_place(picture, self.inside, scene, nearest)

@@ -10,7 +10,7 @@ from lbp_torch.detectors.copy_move.cells import TILE_CELLS, cell_size_for
 from lbp_torch.detectors.copy_move.motion import follow_camera
 from lbp_torch.detectors.copy_move.runs import Run
 from lbp_torch.detectors.copy_move.second_look.footage import Footage
-from lbp_torch.detectors.copy_move.slow_residual import STRIDE_FRAMES, compressed, fine_detail
+from lbp_torch.detectors.copy_move.slow_residual import STRIDE_FRAMES, compressed_detail
 
 _FRAMES = 24
 _CAMERA_MARGIN_FRAMES = 12  # a slow pan shows its line only over time
@@ -46,5 +46,5 @@ def is_scenery(footage: Footage, run: Run) -> bool:
 
 
 def _detail_correlation(pair: Tensor, inside: Tensor) -> float:
-    mine, theirs = (compressed(fine_detail(levels))[:, inside].flatten() for levels in pair)
+    mine, theirs = (compressed_detail(levels)[:, inside].flatten() for levels in pair)
     return float(torch.cosine_similarity(mine, theirs, 0))

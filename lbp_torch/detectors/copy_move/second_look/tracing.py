@@ -9,8 +9,9 @@ from torch.nn import functional
 
 from lbp_torch.detectors.copy_move import thresholds
 from lbp_torch.detectors.copy_move.candidates import Offset
-from lbp_torch.detectors.copy_move.second_look.footage import Clip, Footage, Window
-from lbp_torch.detectors.copy_move.slow_residual import STRIDE_FRAMES, compressed, fine_detail
+from lbp_torch.detectors.copy_move.second_look.footage import Clip, Footage
+from lbp_torch.detectors.copy_move.slow_residual import STRIDE_FRAMES, compressed_detail
+from lbp_torch.detectors.copy_move.windows import Window
 
 _PEAK_FRAMES = 3  # on each side: the width of a slow residual's peak
 
@@ -30,7 +31,7 @@ class Time(NamedTuple):
 
 def find_place(picture: Tensor, inside: Tensor, scene: Tensor, nearest: int) -> Place:
     """Find where, more than ``nearest`` pixels away, a scene shows part of a picture."""
-    patch, scene = compressed(fine_detail(torch.stack([picture, scene])))
+    patch, scene = compressed_detail(torch.stack([picture, scene]))
     patch, size = patch * inside, (2 * scene.shape[0], 2 * scene.shape[1])
 
     def slide(kernel: Tensor, over: Tensor) -> Tensor:
@@ -45,7 +46,7 @@ def find_place(picture: Tensor, inside: Tensor, scene: Tensor, nearest: int) -> 
     correlations[near[:, None], near] = 0
     dy, dx = (
         (int(at) + side // 2) % side - side // 2
-        for at, side in zip(torch.unravel_index(correlations.argmax(), size), size, strict=True)
+        for at, side in zip(divmod(int(correlations.argmax()), size[1]), size, strict=True)
     )
     return Place(dx, dy, float(correlations.max()))
 
@@ -57,7 +58,7 @@ def at_full_size(footage: Footage, frame: int, window: Window, place: Place, sca
     dx, dy = place.dx * scale, place.dy * scale
     window = footage.within(window, dx, dy)
     picture = footage.read(range(frame, frame + 1), footage.overlap()._replace(scale=1)).levels
-    detail = functional.pad(compressed(fine_detail(picture))[0], (scale,) * 4)
+    detail = functional.pad(compressed_detail(picture)[0], (scale,) * 4)
 
     def part(dx: int, dy: int) -> Tensor:
         x, y = window.x + scale + dx, window.y + scale + dy

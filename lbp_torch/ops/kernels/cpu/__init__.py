@@ -3,6 +3,13 @@
 from lbp_torch.ops.kernels.cpu.blocks import block_distance, cell_means, cell_sums, count_equal
 from lbp_torch.ops.kernels.cpu.lbp import spatial_lbp, temporal_lbp
 from lbp_torch.ops.kernels.cpu.motion import align, flow_moments, search
+from lbp_torch.ops.kernels.cpu.residual import detail_vectors
+from lbp_torch.ops.kernels.cpu.signs import (
+    correlate_signs,
+    gathered_products,
+    tile_agreement,
+    unpack_signs,
+)
 from lbp_torch.ops.kernels.cpu.texture import block_change, block_texture
 
 __all__ = [
@@ -12,9 +19,14 @@ __all__ = [
     "block_texture",
     "cell_means",
     "cell_sums",
+    "correlate_signs",
     "count_equal",
+    "detail_vectors",
     "flow_moments",
+    "gathered_products",
     "search",
     "spatial_lbp",
     "temporal_lbp",
+    "tile_agreement",
+    "unpack_signs",
 ]

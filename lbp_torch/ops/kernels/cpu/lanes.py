@@ -85,6 +85,11 @@ def _total(typing: Any, lanes: Any) -> Any:
     return lanes.dtype(lanes), emit
 
 
+def _count_bits(typing: Any, word: Any) -> Any:
+    return word(word), lambda context, builder, signature, values: builder.ctpop(values[0])
+
+
+count_bits: Any = intrinsic(_count_bits)
 write: Any = intrinsic(_write)
 to_int16, to_int32 = _widener(types.int16), _widener(types.int32)
 total: Any = intrinsic(_total)
