@@ -278,8 +278,14 @@ class Scanner:
             self._copies[content].append((job, identity))
         else:
             self._copies[content], self._running[job.location] = [], job
-            faces = self._faces_of(job.found.path)
-            task = Analyse(location=job.location, identity=identity, setup=job.setup, faces=faces)
+            left = len(self._waiting) + len(self._running)
+            task = Analyse(
+                location=job.location,
+                identity=identity,
+                setup=job.setup,
+                faces=self._faces_of(job.found.path),
+                with_helpers=self.tally.walked and left < self._pool.size,
+            )
             self._pool.submit(task, first=True)
 
     def _pass_over(self, job: _Job) -> None:

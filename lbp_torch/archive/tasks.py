@@ -89,6 +89,7 @@ class Analyse:
     identity: Identity
     setup: Setup
     faces: tuple[Box, ...] | None
+    with_helpers: bool = False
 
     def __call__(self, slot: int, progress: Progress) -> Analysis | Unsettled:
         progress(LOADING)
@@ -97,7 +98,9 @@ class Analyse:
         analyzer = _analyzer(self.setup, slot)
         progress(0)
         started = time.monotonic()
-        result = analyzer.examine(self.location, progress, self.faces)
+        result = analyzer.examine(
+            self.location, progress, self.faces, with_helpers=self.with_helpers
+        )
         taken = round(time.monotonic() - started, 2)
         result.sha256 = self.identity.sha256
         progress(LOADING)

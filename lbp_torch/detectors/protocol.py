@@ -94,5 +94,8 @@ class SecondLook(Protocol):
     def chosen_frames(self, numbers: Sequence[int]) -> Iterator[Frame]:
         """The same for rising numbers, with no frame decoded twice."""
 
+    def alive(self) -> None:
+        """Long work that reads nothing says so now and then, or it is taken for a stall."""
+
     def sound(self, stretches: Sequence[tuple[float, float]]) -> list[Tensor] | None:
         """Return mono samples for each (start, end) in seconds, or None if there is no sound."""

@@ -1,4 +1,4 @@
-"""Keep a GPU fed: decode and upload the next batch while the last one is examined."""
+"""Decode and upload the next batch while the last one is examined."""
 
 from collections.abc import Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -10,15 +10,21 @@ from lbp_torch.media.frames import Frame, FrameBatch, batches
 
 
 def feed(
-    frames: Iterable[Frame], *, device: torch.device, batch_size: int | None = None, start: int = 0
+    frames: Iterable[Frame],
+    *,
+    device: torch.device,
+    batch_size: int | None = None,
+    start: int = 0,
+    ahead: bool = False,
 ) -> Generator[FrameBatch, None, None]:
-    """Like ``batches``. For a GPU, a second thread reads one batch ahead, until this is closed."""
+    """Like ``batches``. For a GPU, or if asked, a thread reads one batch ahead until closed."""
     source = batches(frames, device=device, batch_size=batch_size, start=start)
-    if device.type == "cpu":
+    if device.type == "cpu" and not ahead:
         yield from source
         return
     with closing(source), ThreadPoolExecutor(1, "reader") as thread:
-        thread.submit(_bind, device).result()
+        if device.type == "cuda":
+            thread.submit(_bind, device).result()
         coming = thread.submit(next, source, None)
         try:
             while (batch := coming.result()) is not None:

@@ -1,23 +1,26 @@
 """Take a file's streams through the survey and step 3, the second look, to their results."""
 
-from collections.abc import Callable
+from collections import ChainMap
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pkgutil import resolve_name
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lbp_torch.core.errors import MediaError
 from lbp_torch.core.results import Result, Status
 from lbp_torch.detectors.protocol import Report, Scope
 from lbp_torch.media.frames import Frame, ReadLog
 from lbp_torch.pipeline.decide import combine_streams, decide, is_too_short
+from lbp_torch.pipeline.helpers import Helpers
 from lbp_torch.pipeline.loaded import Loaded
 from lbp_torch.pipeline.scope import check_fits, for_other_stream
 from lbp_torch.pipeline.sources import Material, Source
 from lbp_torch.pipeline.survey import Surveyor, split
 
 Progress = Callable[[float], None]
-"""Called for every frame, with the share of a file that is done."""
+"""Told the share of a file that is done: at every frame, and now and then after the last."""
 
 
 class Examined(NamedTuple):
@@ -33,6 +36,7 @@ class Examiner:
     batch_size: int | None = None
     segments_per_span: int | None = None
     """By default a stream is one span, and no frame is decoded twice."""
+    helpers: Helpers | None = None
 
     def examine(self, material: Material, progress: Progress = lambda _: None) -> Examined:
         parts: list[Examined] = []
@@ -62,23 +66,40 @@ class Examiner:
             device=self.detectors.device,
             batch_size=self.batch_size,
             watch=partial(_watch, scope, progress),
+            reads_ahead=self.helpers is not None,
         )
-        log, *later = (
-            surveyor.survey(source, span, lambda name, evidence: mergers[name].add(evidence))
-            for span in split(source, self.segments_per_span)
-        )
+
+        def merge(name: str, evidence: Any) -> None:
+            mergers[name].add(evidence)
+
+        with self.helpers.relayed(merge) if self.helpers else nullcontext(merge) as sink:
+            spans = split(source, self.segments_per_span)
+            log, *later = [surveyor.survey(source, span, sink) for span in spans]
         for other in later:
             log.extend(other)
 
         reports: dict[str, Report] = {}
         if not is_too_short(source, log):
             summaries = {name: merger.finish(log.frames) for name, merger in mergers.items()}
-            for spec in self.detectors.specs:
-                if source.media in spec.media:
-                    own = (summaries[name] for name in spec.features)
-                    reports[spec.name] = resolve_name(spec.conclude)(*own, source)
+            reports = self._reports(replace(source, alive=partial(progress, 1.0)), summaries)
         result = decide(source, log, self.detectors.specs, reports)
         return Examined(result, any(r.needs_cpu for r in reports.values()), log.read.decoder)
+
+    def _reports(self, look: Source, summaries: Mapping[str, Any]) -> dict[str, Report]:
+        specs = [spec for spec in self.detectors.specs if look.media in spec.media]
+
+        def conclude(features: tuple[str, ...]) -> dict[str, Report]:
+            own = [summaries[name] for name in features]
+            return {
+                s.name: resolve_name(s.conclude)(*own, look)
+                for s in specs
+                if s.features == features
+            }
+
+        # Detectors with the same features share their second look.
+        jobs = [partial(conclude, own) for own in dict.fromkeys(spec.features for spec in specs)]
+        groups = ChainMap(*(self.helpers.each(jobs) if self.helpers else [job() for job in jobs]))
+        return {spec.name: groups[spec.name] for spec in specs}
 
 
 def unexamined(error: MediaError, log: ReadLog) -> Examined:

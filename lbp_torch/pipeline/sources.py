@@ -1,5 +1,6 @@
 """Step 1, the index: what a file holds, and how to read any span of each of its streams."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -32,22 +33,37 @@ class Source:
     """For the survey."""
     stream: StreamIndex | None = None
     """None for a photo, and for frames in memory."""
+    alive: Callable[[], None] = lambda: None
+    # A read corrects the stream's timeline as it goes, and detectors may look at the same time.
+    _lock: threading.Lock = field(default_factory=threading.Lock, repr=False, compare=False)
 
     def frames(self, span: Span) -> Iterator[Frame]:
         if self.stream is None:
             return self.read(span).frames()
-        return PyAVReader(self.stream.path, self.stream, span, side_data=True).frames()
+        return self._in_turn(
+            PyAVReader(self.stream.path, self.stream, span, side_data=True).frames()
+        )
 
     def chosen_frames(self, numbers: Sequence[int]) -> Iterator[Frame]:
         if self.stream:
-            return frames_at(self.stream, numbers)
+            return self._in_turn(frames_at(self.stream, numbers))
         frames = (own for number in numbers for own in self.read(Span(number, number + 1)).frames())
         return (replace(frame, luma=frame.luma.cpu()) for frame in frames)
 
     def sound(self, stretches: Sequence[tuple[float, float]]) -> list[Tensor] | None:
         if self.stream is None:
             return None
-        return read_sound(self.stream.path, self.stream.opening().origin_seconds, stretches)
+        with self._lock:
+            return read_sound(self.stream.path, self.stream.opening().origin_seconds, stretches)
+
+    def _in_turn(self, frames: Iterator[Frame]) -> Iterator[Frame]:
+        while True:
+            self.alive()
+            with self._lock:
+                frame = next(frames, None)
+            if frame is None:
+                return
+            yield frame
 
 
 def frames_at(stream: StreamIndex, numbers: Sequence[int]) -> Iterator[Frame]:

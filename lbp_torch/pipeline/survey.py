@@ -48,6 +48,7 @@ class Surveyor:
     batch_size: int | None = None
     watch: Callable[[Frame], None] = lambda _: None
     """Sees every frame first, and may raise."""
+    reads_ahead: bool = False
 
     def survey(self, source: Source, span: Span, sink: Sink) -> FrameLog:
         """The reader starts at the key frame before the span's lead-in."""
@@ -60,7 +61,13 @@ class Surveyor:
                 log.cuts += segments.pop(start).finish()
 
         frames = self._watched(log.observe(reader, span))
-        batches = feed(frames, device=self.device, batch_size=self.batch_size, start=first)
+        batches = feed(
+            frames,
+            device=self.device,
+            batch_size=self.batch_size,
+            start=first,
+            ahead=self.reads_ahead,
+        )
         with closing(batches):
             for batch in batches:
                 close(batch.start_frame)

@@ -22,6 +22,7 @@ from lbp_torch.media.nvdec_reader import NvdecReader, NvdecUnfitError
 from lbp_torch.media.pyav_reader import PyAVReader
 from lbp_torch.pipeline.decide import with_export_advice
 from lbp_torch.pipeline.examine import Examined, Examiner, Progress, unexamined
+from lbp_torch.pipeline.helpers import Helpers
 from lbp_torch.pipeline.loaded import load_detectors
 from lbp_torch.pipeline.provenance import provenance_of
 from lbp_torch.pipeline.scope import read_ignore_mask
@@ -80,11 +81,16 @@ class Analyzer:
         return result
 
     def examine(
-        self, path: Path, progress: Progress = lambda _: None, faces: Sequence[Box] | None = None
+        self,
+        path: Path,
+        progress: Progress = lambda _: None,
+        faces: Sequence[Box] | None = None,
+        *,
+        with_helpers: bool = False,
     ) -> Result:
-        """Analyse a file's content. Naming it is left to the caller."""
+        """Analyse a file's content, and leave naming it to the caller. Helpers take more cores."""
         try:
-            result = self._settle(index_file(path, self.settings), progress, faces)
+            result = self._settle(index_file(path, self.settings), progress, faces, with_helpers)
         except MediaError as error:
             result = self._signed(
                 unexamined(error, PyAVReader(path).log), CPU, faces, self._fallbacks
@@ -97,7 +103,11 @@ class Analyzer:
         return self._settle(index_frames(reader, self.settings), lambda _: None, faces)
 
     def _settle(
-        self, material: Material, progress: Progress, faces: Sequence[Box] | None
+        self,
+        material: Material,
+        progress: Progress,
+        faces: Sequence[Box] | None,
+        with_helpers: bool = False,
     ) -> Result:
         """Start again, each time with less left to the GPU, until a pass stands."""
         device, batch_size, fallbacks = self.device, self._batch_size, list(self._fallbacks)
@@ -105,7 +115,12 @@ class Analyzer:
         attempt = _through_nvdec(material, device) if self.uses_nvdec else material
         while True:
             examiner = Examiner(
-                detectors=self._detectors[device], scope=scope, batch_size=batch_size
+                detectors=self._detectors[device],
+                scope=scope,
+                batch_size=batch_size,
+                helpers=Helpers(partial(working_on, device))
+                if with_helpers and device == CPU
+                else None,
             )
             try:
                 with working_on(device):

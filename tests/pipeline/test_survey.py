@@ -14,13 +14,13 @@ from lbp_torch.detectors.protocol import Scope
 from lbp_torch.media.array_reader import ArrayReader
 from lbp_torch.pipeline import survey
 from lbp_torch.pipeline.examine import Examiner
+from lbp_torch.pipeline.helpers import Helpers
 from lbp_torch.pipeline.loaded import load_detectors
 from lbp_torch.pipeline.options import make_settings
 from lbp_torch.pipeline.sources import index_file, index_frames
 from lbp_torch.runtime.devices import CPU
 
-pytestmark = pytest.mark.usefixtures("no_inpainting")
-pytestmark = pytest.mark.usefixtures("short_segments")
+pytestmark = pytest.mark.usefixtures("no_inpainting", "short_segments")
 VIDEO_DETECTORS = "removal clone timeline"
 
 
@@ -31,7 +31,7 @@ def short_segments(monkeypatch):
         yield
 
 
-def examined(source, *, segments_per_span=None, batch_size=None, **options):
+def examined(source, *, segments_per_span=None, batch_size=None, helpers=None, **options):
     settings = make_settings(**options)
     if isinstance(source, np.ndarray):
         material = index_frames(ArrayReader(source, frames_per_second=25), settings)
@@ -41,6 +41,7 @@ def examined(source, *, segments_per_span=None, batch_size=None, **options):
         detectors=load_detectors(settings, CPU),
         batch_size=batch_size,
         segments_per_span=segments_per_span,
+        helpers=helpers,
     )
     return examiner.examine(material).result
 
@@ -70,7 +71,25 @@ def test_one_span_equals_many(seed, method, tmp_path):
     one = examined(source, **options)
     assert "clone" in {f.kind for f in one.findings} and "cut" in {n.kind for n in one.notes}
     assert (one.status == "partial") == bool(seed % 2)
-    assert pack(examined(source, segments_per_span=1, batch_size=7, **options)) == pack(one)
+    helpers = Helpers(torch.inference_mode) if seed // 2 else None
+    many = examined(source, segments_per_span=1, batch_size=7, helpers=helpers, **options)
+    assert pack(many) == pack(one)
+
+
+def test_a_fault_in_a_helper_stops_the_survey():
+    def sink(name, evidence):
+        raise MemoryError
+
+    with pytest.raises(MemoryError), Helpers(torch.inference_mode).relayed(sink) as relay:
+        relay("feature", None)
+
+
+@pytest.mark.parametrize("detector", ["removal", "continuity"])
+def test_the_search_that_follows_the_last_frame_shows_life(detector):
+    settings, shares = make_settings(detectors=detector), []
+    material = index_frames(ArrayReader(tripod(40), frames_per_second=25), settings)
+    Examiner(detectors=load_detectors(settings, CPU)).examine(material, shares.append)
+    assert len(shares) > 40 and shares[-1] == 1
 
 
 def test_a_finding_is_whole_across_segments_and_as_it_is_without_them(monkeypatch):

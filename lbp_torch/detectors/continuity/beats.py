@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage, signal
+from scipy import ndimage
 
 MIN_PERIOD, _MAX_PERIOD = 9.5, 320
 MIN_CLARITY = 0.25
@@ -29,7 +29,8 @@ def find_period(pulses: np.ndarray) -> Period | None:
     longest = min(_MAX_PERIOD, count / _MIN_BEATS)
     if longest <= MIN_PERIOD or not centred.any():
         return None
-    alike = signal.fftconvolve(centred, centred[::-1])[count - 1 :] / (centred @ centred)
+    power = np.abs(np.fft.rfft(centred, 2 * count)) ** 2
+    alike = np.fft.irfft(power)[:count] / (centred @ centred)
     periods = np.exp(np.arange(math.log(MIN_PERIOD), math.log(longest), 0.0008))
     lags = periods[:, None] * np.arange(1, _HARMONICS + 1)
     used = lags < count / 2

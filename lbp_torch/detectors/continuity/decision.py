@@ -78,7 +78,7 @@ def conclude(surveyed: Surveyed, look: SecondLook) -> Report:
         viewer = Viewer.of(reel, scope.ignore)
         if reel.frames < MIN_VIDEO_FRAMES or not viewer.blocks.any():
             continue
-        search = Search(viewer=viewer, signals=measure(viewer)).run(model, least)
+        search = Search(viewer=viewer, signals=measure(viewer)).run(model, least, look.alive)
         search.joins = supported(search, look)
         hidden, habits = events(search)
         report.scores.add(reel.start_frame, reel.start_frame + reel.frames - 1, 0.0)

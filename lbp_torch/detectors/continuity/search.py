@@ -69,8 +69,14 @@ class Search:
     judged: int = 0
     """The frames at which a cut could show."""
 
-    def run(self, model: ContinuityModel, thresholds: dict[str, float]) -> "Search":
+    def run(
+        self,
+        model: ContinuityModel,
+        thresholds: dict[str, float],
+        alive: Callable[[], None] = lambda: None,
+    ) -> "Search":
         for chapter in chapters(self.viewer, self.signals):
+            alive()
             self.joins = strongest_breaks(
                 [*self.joins, *_joins(chapter, model, thresholds["join"])]
             )

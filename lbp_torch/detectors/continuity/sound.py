@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from scipy import linalg, signal
+from scipy import linalg
 
 from lbp_torch.detectors.soundtrack import SILENT_AMPLITUDE, log_spectrum
 from lbp_torch.media.sound import SAMPLE_RATE
@@ -33,7 +33,7 @@ def _clicks(sound: np.ndarray) -> bool:
     alike = np.array([sound[lag:] @ sound[: len(sound) - lag] for lag in range(_ORDER + 1)])
     alike[0] += 1e-6 * alike[0] + 1e-12
     taps = np.r_[1, -linalg.solve_toeplitz(alike[:-1], alike[1:])]
-    errors = np.abs(signal.lfilter(taps, 1, sound))[_ORDER:]
+    errors = np.abs(np.convolve(sound, taps, "valid"))
     first = len(errors) // 2 - _SLACK
     peak = first + int(errors[first : first + 2 * _SLACK].argmax())
     others = np.delete(errors, np.s_[peak - 4 * _ORDER : peak + 4 * _ORDER])

@@ -80,6 +80,7 @@ class Search:
         self.notes += filter(None, [fixed_region(self.look, shot, ignored | ~wanted)])
         groups: list[list[Reading]] = []
         for seen, own in chapters(shot, ignored):
+            self.look.alive()
             self.frames.update(lacking_frames(seen, own, ignored, wanted))
             spots = self.model.spot(seen, ignored)
             tubes = [
