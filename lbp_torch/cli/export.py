@@ -2,16 +2,24 @@
 
 import argparse
 import os
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from lbp_torch.archive.pool import Done, Pool
 from lbp_torch.archive.store.opening import read_store
 from lbp_torch.archive.store.results import Store
 from lbp_torch.archive.store.rows import Listed
+from lbp_torch.archive.worker import Failure, local_workers
 from lbp_torch.cli.text import AddParser, comma_list
 from lbp_torch.core.errors import SettingsError
 from lbp_torch.core.results import Verdict
 from lbp_torch.report.layout import EXPORT_NAME
 from lbp_torch.report.wording import printable
+
+if TYPE_CHECKING:
+    from lbp_torch.report.export import Export
 
 _FORMATS = ("overlay", "masks", "coco")
 
@@ -42,15 +50,27 @@ def run(options: argparse.Namespace) -> int:
     from lbp_torch.report.export import Export
 
     target, incomplete = options.to or options.out / EXPORT_NAME, 0
-    for export in [Export(file, target, options.format) for file in files]:
-        problem = export.write()
-        incomplete += problem is not None
-        line = f"{export.file.path}: {export.path}" + (f"; {problem}" if problem else "")
-        print(printable(line), flush=True)
+    exports = [Export(file, target, options.format) for file in files]
+    with Pool(partial(local_workers, None)) as pool:
+        for export, outcome in _written(exports, pool):
+            if isinstance(outcome, OSError):
+                raise outcome
+            problem = outcome.reason if isinstance(outcome, Failure) else outcome
+            incomplete += problem is not None
+            line = f"{export.file.path}: {export.path}" + (f"; {problem}" if problem else "")
+            print(printable(line), flush=True)
     print(
         f"Exported {len(files)} file(s)" if files else "No file is suspect; name one to export it"
     )
     return 3 if incomplete else 0
+
+
+def _written(exports: list["Export"], pool: Pool) -> Iterator[Done]:
+    """Workers would not pay for one file, and copies of one name share a folder."""
+    apart = set({export.path: export for export in exports}.values())
+    apart = apart if len(apart) > 1 else set()
+    yield from pool.each(export for export in exports if export in apart)
+    yield from (Done(export, export.write()) for export in exports if export not in apart)
 
 
 def _chosen(store: Store, names: list[Path]) -> list[Listed]:

@@ -120,7 +120,9 @@ def _with_ends(
     low, middle, high = np.quantile(outside, [0.1, 0.4, 0.75])
     spread = 3.5 * min(middle - low, high - middle)  # about three standard deviations
     rise = float(np.nanmedian(series[start:stop]) - middle)
-    gains = np.nan_to_num(series - middle - max(min(0.4 * rise, spread), 0.12), nan=-99)
+    # An encoder spends less on the frames just before other footage.
+    least = max(min(0.4 * rise, spread), 0.12, 0.08 * rise * all_risen)
+    gains = np.nan_to_num(series - middle - least, nan=-99)
     sums = (np.r_[0, side.clip(max=0.3).cumsum()] for side in (gains[:start][::-1], gains[stop:]))
     # Where the very next frame is as it should be, it takes more to go on.
     before, after = (

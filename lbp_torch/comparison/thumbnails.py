@@ -1,6 +1,7 @@
 """Decode a copy once, into thumbnails on a grid that it shares with the other copy."""
 
 import math
+from array import array
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -100,7 +101,7 @@ def read_thumbnails(stream: StreamIndex, grid: Grid, watch: Callable[[int], None
     """``watch`` is told how many more frames are done."""
     cells = tuple(BLOCK_CELLS * count for count in grid.blocks)
     layout = np.dtype([("luma", "u1", cells), ("chroma", "u1", (2, *grid.blocks))])
-    run, seconds = SpilledRun(start_frame=0, record=layout, offset=0, file=Spill()), []
+    run, seconds = SpilledRun(start_frame=0, record=layout, offset=0, file=Spill()), array("d")
     reader = PyAVReader(stream.path, stream)
     for batch in _batches(reader):
         geometry, records = batch[0][0].geometry, np.empty(len(batch), layout)
@@ -108,11 +109,12 @@ def read_thumbnails(stream: StreamIndex, grid: Grid, watch: Callable[[int], None
         records["luma"] = grid.means(torch.stack([frame.luma for frame, _ in batch]), geometry)
         records["chroma"] = grid.means(chroma, geometry, by_block=True).unflatten(0, (-1, 2))
         run.append(records)
-        seconds.append(np.array([frame.seconds for frame, _ in batch]))
+        # In one buffer: small arrays that stay would keep each batch's memory from being reused.
+        seconds.extend(frame.seconds for frame, _ in batch)
         watch(len(batch))
     return Thumbnails(
         records=run,
-        seconds=np.concatenate(seconds),
+        seconds=np.array(seconds),
         geometry=stream.opening().geometry,
         problems=reader.log.problems,
     )

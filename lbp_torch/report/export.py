@@ -1,8 +1,10 @@
 """Full-length overlays, masks and COCO annotations, from stored results."""
 
+import io
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ from lbp_torch.archive.outputs.folder import OutputFolder
 from lbp_torch.archive.outputs.released import released_export
 from lbp_torch.archive.store.evidence import unpack
 from lbp_torch.archive.store.rows import Listed
+from lbp_torch.archive.worker import Progress
 from lbp_torch.core.hashing import file_sha256
 from lbp_torch.core.results import Result
 from lbp_torch.detectors.registry import SPECS
@@ -33,18 +36,27 @@ class Export:
         self.path = target / f"{stem or 'file'}-{str(file.result.sha256)[:12]}"
         self._folder().check(self._names(file.result))
 
-    def write(self) -> str | None:
+    def __call__(self, slot: int, progress: Progress) -> str | OSError | None:
+        """As a worker's task."""
+        try:
+            return self.write(partial(progress, 0))
+        except OSError as error:
+            return error
+
+    def write(self, alive: Callable[[], None] = lambda: None) -> str | None:
         """Return what could not be done."""
         result, problem = unpack(self.file.result, self.file.analysis), None
         with self._folder() as out, out.staging() as staged:
             for inner, stream in _streams(result):
                 (folder := staged / inner).mkdir(exist_ok=True)
                 if "masks" in self._formats:
-                    _write_masks(folder / "masks", stream)
+                    _write_masks(folder / "masks", stream, alive)
                 if "coco" in self._formats:
-                    _write_coco(folder / "coco.json", stream)
+                    _write_coco(folder / "coco.json", stream, alive)
                 if "overlay" in self._formats and not problem:
-                    problem = _write_overlay(folder / _overlay_name(result), self.file, stream)
+                    problem = _write_overlay(
+                        folder / _overlay_name(result), self.file, stream, alive
+                    )
             if "masks" in self._formats:  # those of a longer stretch, from an earlier scan
                 out.remove(n for n in out.names if "masks/" in n and not (staged / n).exists())
         return problem
@@ -75,17 +87,23 @@ def _flagged(result: Result, frame: int) -> np.ndarray | None:
     return drawing.mask_at((source for own in result.masks.values() for source in own), frame)
 
 
-def _write_masks(folder: Path, result: Result) -> None:
+def _write_masks(folder: Path, result: Result, alive: Callable[[], None]) -> None:
     folder.mkdir()
-    nothing = np.zeros((result.height, result.width), bool)
+    nothing = _png(np.zeros((result.height, result.width), bool))
     for frame in result.frame_numbers:
+        alive()
         mask = _flagged(result, frame)
-        picture = Image.fromarray((nothing if mask is None else mask).view(np.uint8))
-        picture.putpalette([0, 0, 0, 255, 255, 255])  # object 1, as in DAVIS, but shown white
-        picture.save(folder / f"{frame:05}.png")
+        (folder / f"{frame:05}.png").write_bytes(nothing if mask is None else _png(mask))
 
 
-def _write_coco(path: Path, result: Result) -> None:
+def _png(mask: np.ndarray) -> bytes:
+    picture = Image.fromarray(mask.view(np.uint8))
+    picture.putpalette([0, 0, 0, 255, 255, 255])  # object 1, as in DAVIS, but shown white
+    picture.save(saved := io.BytesIO(), "png")
+    return saved.getvalue()
+
+
+def _write_coco(path: Path, result: Result, alive: Callable[[], None]) -> None:
     document = coco_document(
         description=str(result.path),
         sha256=str(result.sha256),
@@ -96,11 +114,14 @@ def _write_coco(path: Path, result: Result) -> None:
         masks=result.masks,
         findings=result.findings,
         score=result.score,
+        alive=alive,
     )
     path.write_text(json.dumps(document))
 
 
-def _write_overlay(path: Path, file: Listed, result: Result) -> str | None:
+def _write_overlay(
+    path: Path, file: Listed, result: Result, alive: Callable[[], None]
+) -> str | None:
     if not file.location.is_file():
         return "no overlay, because the file is no longer there"
     stamp, size = Stamp.of(file.location.stat()), (result.width, result.height)
@@ -108,7 +129,7 @@ def _write_overlay(path: Path, file: Listed, result: Result) -> str | None:
         return "no overlay, because the file has changed since the scan"
     marked = (
         (drawing.with_mask(drawing.shown(frame, size), _flagged(result, frame.number)), frame)
-        for frame in drawing.frames_of(file.location, result, result.frame_numbers)
+        for frame in drawing.frames_of(file.location, result, result.frame_numbers, alive)
     )
     if result.media == "image":
         next(marked)[0].save(path)

@@ -9,7 +9,7 @@ from typing import Any
 
 from lbp_torch.archive.store.results import Store
 from lbp_torch.archive.store.reviews import Examination, Mark, Review
-from lbp_torch.archive.store.rows import ChangeKind, Listed
+from lbp_torch.archive.store.rows import Listed
 from lbp_torch.core.results import Provenance
 from lbp_torch.report.command import repeat_command
 from lbp_torch.report.illustrate import Source
@@ -49,8 +49,7 @@ class Casework:
 
 
 def overview(store: Store, rows: Rows, *, live: bool = False) -> Iterator[str]:
-    grave = (c for c in store.changes() if c.change in (ChangeKind.CHANGED, ChangeKind.MISSING))
-    changes = list(islice(grave, _MAX_CHANGES))
+    changes = list(islice(store.history.losses(store.scan_number), _MAX_CHANGES))
     earlier = list(islice(store.history.earlier_losses(store.scan_number), _MAX_CHANGES))
     located = {change.path: store.location_of(change.path) for change in (*changes, *earlier)}
     return render(

@@ -12,6 +12,7 @@ from lbp_torch.archive.store.rows import Change, ChangeKind, Sighting
 Scope = Callable[[Path], bool]
 """Whether a scan would have met a file at this location."""
 
+_LOST = "change IS NOT NULL AND change IN ('changed', 'missing')"
 _URGENCY = "change != 'changed', change != 'missing', change != 'moved'"
 
 
@@ -96,10 +97,13 @@ class History:
         """Yield what one scan found, the gravest first."""
         return self._changes(f"change IS NOT NULL AND scan = ? ORDER BY {_URGENCY}, path, id", scan)
 
+    def losses(self, scan: int) -> Iterator[Change]:
+        """The same for the changed and missing files alone."""
+        return self._changes(f"{_LOST} AND scan = ? ORDER BY {_URGENCY}, path, id", scan)
+
     def earlier_losses(self, scan: int) -> Iterator[Change]:
         """Yield the changed and missing files of the scans before one, the latest first."""
-        grave = "change IS NOT NULL AND change IN ('changed', 'missing')"
-        return self._changes(f"{grave} AND scan < ? ORDER BY scan DESC, path", scan)
+        return self._changes(f"{_LOST} AND scan < ? ORDER BY scan DESC, path", scan)
 
     def counts(self, scan: int) -> dict[ChangeKind, int]:
         query = "SELECT change, count(*) FROM history WHERE change IS NOT NULL AND scan = ?"

@@ -1,5 +1,6 @@
 """A trained removal model on disk: safetensors weights and a JSON description, with no pickle."""
 
+import math
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,9 @@ from torch import Tensor, nn
 from lbp_torch.detectors.model_files import reading_model, write_model
 from lbp_torch.detectors.model_paths import model_folder
 from lbp_torch.detectors.removal.network import RemovalNetwork, embed
-from lbp_torch.detectors.removal.statistics import Statistics
+from lbp_torch.detectors.removal.statistics import STEP_FRAMES, Statistics
 from lbp_torch.detectors.tail import Tail
+from lbp_torch.ops.flow import smooth_blocks
 
 FORMAT = 1
 
@@ -33,11 +35,21 @@ class RemovalModel:
     test_scenes: list[str] = field(default_factory=list)
     training: dict[str, Any] = field(default_factory=dict)
 
-    def logits(self, statistics: Statistics) -> Tensor:
-        """Return the networks' mean log-odds, ``(frames, rows, columns)``."""
-        embedded = embed(self.networks, statistics.frames[None], statistics.steps[None])
-        pairs = zip(self.networks, embedded, strict=True)
-        return torch.cat([network.decide(own, 1) for network, own in pairs]).mean(0)
+    def logits(self, statistics: Statistics, second_opinion: float = -math.inf) -> Tensor:
+        """Return the networks' mean log-odds, ``(frames, rows, columns)``.
+
+        Or the first one's alone, if they stay under ``second_opinion`` everywhere.
+        """
+
+        def ask(networks: list[RemovalNetwork]) -> list[Tensor]:
+            embedded = embed(networks, statistics.frames[None], statistics.steps[None])
+            return [network.decide(own, 1) for network, own in zip(networks, embedded, strict=True)]
+
+        (first,), others = ask(self.networks[:1]), self.networks[1:]
+        steps = smooth_blocks(torch.unflatten(first, 1, (-1, STEP_FRAMES)).mean(2))
+        if not others or steps.max() < second_opinion:
+            return first[0]
+        return torch.cat([first, *ask(others)]).mean(0)
 
     def blind_to(self, scene: str) -> "RemovalModel":
         """Return as much of the model as owes nothing to a scene."""

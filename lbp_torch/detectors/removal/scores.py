@@ -43,6 +43,8 @@ class ScoreSurvey:
     def __init__(self, model: RemovalModel, scope: Scope, *, still_too: bool) -> None:
         self._model, self._scope, self._cutter = model, scope, WindowCutter()
         self._is_wanted = lambda window: still_too or _camera_moves(window)
+        # In log-odds. A clip's findings need 3 or more, and a recording's 7.
+        self._second_opinion = 0.5 if still_too else 3.0
 
     def prime(self, batch: FrameBatch) -> None:
         self._cutter.prime(batch)
@@ -55,7 +57,9 @@ class ScoreSurvey:
 
     def _score(self, window: Window) -> WindowScores:
         statistics, scope = measure(window.luma), self._scope
-        logits = self._model.logits(statistics)[window.overlap : len(window.luma)].cpu()
+        logits = self._model.logits(statistics, self._second_opinion)[
+            window.overlap : len(window.luma)
+        ].cpu()
         lacking = {cause: blocks.cpu() for cause, blocks in lacking_evidence(statistics).items()}
         area, size = picture_area(statistics).cpu(), BLOCK_SIZE * window.reduction
         grid = window.geometry, torch.zeros(1, 2, dtype=torch.int64, device="cpu"), size
@@ -80,4 +84,6 @@ class ScoreSurvey:
 
 
 def _camera_moves(window: Window) -> bool:
-    return bool(ops.camera_motion(window.luma[::_MOTION_STEP_FRAMES]).any(1).sum() > 1)
+    return bool(
+        ops.camera_motion(torch.stack(window.pictures[::_MOTION_STEP_FRAMES])).any(1).sum() > 1
+    )

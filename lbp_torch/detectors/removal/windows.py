@@ -3,12 +3,13 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
 from lbp_torch.core.results import MIN_VIDEO_FRAMES
-from lbp_torch.detectors.examined import MIN_SIDE, examined_luma, reduction_for
+from lbp_torch.detectors.examined import MIN_SIDE, block_changes, examined_luma, reduction_for
 from lbp_torch.media.frames import FrameBatch
 from lbp_torch.media.geometry import Geometry
 
@@ -27,8 +28,8 @@ class FrameSpan:
 
 @dataclass(frozen=True, kw_only=True)
 class Window:
-    luma: Tensor
-    """``(T, H, W)`` uint8, reduced. No frame equals the one before."""
+    pictures: list[Tensor]
+    """``(H, W)`` uint8, reduced. No frame equals the one before."""
     spans: list[FrameSpan]
     overlap: int
     """How many leading frames belong to the previous window, and are here as context only."""
@@ -36,6 +37,10 @@ class Window:
     """Whether the previous window is of the same shot."""
     geometry: Geometry
     reduction: int
+
+    @cached_property
+    def luma(self) -> Tensor:
+        return torch.stack(self.pictures)
 
 
 class WindowCutter:
@@ -62,8 +67,8 @@ class WindowCutter:
         if min(small.shape[1:]) < MIN_SIDE:
             return
         last = self._pictures[-1] if self._pictures else small[0]
-        before = torch.cat([last[None], small[:-1]])
-        changes = (before ^ small).amax((1, 2)).tolist()
+        changes = block_changes(batch, last[None]).amax((1, 2)).tolist()
+        is_sparse = 2 * sum(map(bool, changes)) < len(changes)  # a view keeps its whole batch
         if self._primed and self._pictures and not changes[0]:
             # A picture that is held across the boundary needs a span of its own on this side.
             del self._pictures[-1], self._spans[-1]
@@ -78,7 +83,7 @@ class WindowCutter:
             else:
                 if len(self._pictures) - self._done == WINDOW_FRAMES:
                     yield self._window()
-                self._pictures.append(picture.clone())  # a view would keep its whole batch
+                self._pictures.append(picture.clone() if is_sparse else picture)
             self._spans.append(
                 FrameSpan(
                     first_frame=first_frame,
@@ -105,7 +110,7 @@ class WindowCutter:
         del self._pictures[:-WINDOW_FRAMES], self._spans[:-WINDOW_FRAMES]
         self._done = len(self._pictures)
         return Window(
-            luma=torch.stack(self._pictures),
+            pictures=list(self._pictures),
             spans=list(self._spans),
             overlap=self._done - fresh,
             continues=continues,

@@ -90,7 +90,7 @@ class Spotter(nn.Module):
             ]
         )
         self.narrow = nn.ModuleList(
-            nn.Conv3d(*widths, 1) for widths in ((64, 48), (48, 32), (32, 16))
+            _OverTime(*widths, 1) for widths in ((64, 48), (48, 32), (32, 16))
         )
         self.up = nn.ModuleList([_Residual(48), _Residual(32), _layer(16, 16, (1, 3, 3))])
         self.head = nn.Linear(16, 1)
@@ -124,6 +124,16 @@ class _Residual(nn.Module):
         return out
 
 
+class _OverTime(nn.Conv3d):
+    """A kernel of one block. As a 3-D convolution on one thread, it misses PyTorch's fast path."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        flat = functional.conv2d(
+            input.flatten(3), self.weight[..., 0], self.bias, padding=(self.kernel_size[0] // 2, 0)
+        )
+        return torch.unflatten(flat, 3, input.shape[3:])
+
+
 def _layer(
     inputs: int,
     outputs: int,
@@ -132,7 +142,9 @@ def _layer(
 ) -> nn.Module:
     padding = kernel[0] // 2, kernel[1] // 2, kernel[2] // 2
     return nn.Sequential(
-        nn.Conv3d(inputs, outputs, kernel, stride, padding, bias=False),
+        (_OverTime if kernel[1] == 1 else nn.Conv3d)(
+            inputs, outputs, kernel, stride, padding, bias=False
+        ),
         nn.BatchNorm3d(outputs),
         nn.ReLU(inplace=True),
     )
