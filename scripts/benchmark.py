@@ -9,9 +9,10 @@ import torch
 
 from bench.alignment import report_agreement
 from bench.clips import SIZES, make_clip
+from bench.interfaces import report_interfaces
 from bench.many_files import report_many_files
 from bench.on_device import report_on_device
-from bench.one_core import report_one_core
+from bench.one_core import report_one_core, report_recording
 from bench.review import report_comparison, report_review
 
 LIBRARIES = ("torch", "av", "numba", "opencv-python-headless", "scikit-image")
@@ -27,6 +28,7 @@ def main() -> None:
     parser.add_argument(
         "--footage", type=Path, help="check the sampled alignment on these videos instead"
     )
+    parser.add_argument("--commands", action="store_true", help="time only the commands")
     options = parser.parse_args()
     if options.gpu and not torch.cuda.is_available():
         parser.error("PyTorch sees no CUDA GPU here")
@@ -34,11 +36,17 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, torch.inference_mode():
         if options.footage:
             return report_agreement(options.footage)
+        if options.commands or not (options.size or options.video or options.gpu):
+            report_interfaces(Path(tempfile.mkdtemp(dir=scratch)))
+        if options.commands:
+            return
         made = (
             make_clip(Path(scratch, f"{name}.mp4"), SIZES[name]) for name in options.size or SIZES
         )
         for clip in [options.video] if options.video else made:
-            if options.gpu:
+            if clip.stem.endswith("-recording") and not options.video:
+                report_recording(clip)
+            elif options.gpu:
                 print(f"\n{torch.cuda.get_device_name(0)}")
                 report_on_device(clip, torch.device("cuda", 0))
                 torch.cuda.empty_cache()

@@ -18,18 +18,24 @@ class Size(NamedTuple):
     height: int
     bit_rate: int
     frames: int = 300
+    is_fixed: bool = False
 
 
 SIZES = {
     "480p": Size(854, 480, 2_000_000),
     "1080p": Size(1920, 1080, 8_000_000),
     "4K": Size(3840, 2160, 32_000_000, 150),
+    "480p-recording": Size(854, 480, 2_000_000, 1500, is_fixed=True),
+    "1080p-recording": Size(1920, 1080, 8_000_000, 1500, is_fixed=True),
 }
 
 
-def make_clip(path: Path, size: Size) -> Path:
-    """Write H.264: a photograph with two faces, a wandering camera, fresh noise."""
-    width, height, bit_rate, frames = size
+def make_clip(path: Path, size: Size, covered: range = range(0)) -> Path:
+    """Write H.264: a photograph with two faces, and fresh noise.
+
+    The camera wanders or, if it is fixed, a thing does. A blur lies over the ``covered`` frames.
+    """
+    width, height, bit_rate, frames, is_fixed = size
     margin, rng = height // 12, np.random.default_rng(0)
     scene = cv2.resize(
         data.coffee(), (width + 2 * margin, height + 2 * margin), None, 0, 0, cv2.INTER_CUBIC
@@ -38,19 +44,28 @@ def make_clip(path: Path, size: Size) -> Path:
     portrait = cv2.resize(data.astronaut()[:256, 96:352], (side, side), None, 0, 0, cv2.INTER_CUBIC)
     for left in (2 * margin, width - side):
         scene[side // 2 :, left:][:side, :side] = portrait
+    thing = cv2.resize(data.rocket(), (side // 3, side // 3), None, 0, 0, cv2.INTER_AREA)
     cv2.setRNGSeed(0)
     place, speed, noise = np.zeros(2), np.zeros(2), np.empty((height, width), np.int16)
     with av.open(path, "w") as container:
-        options = {"g": "30"}
+        options = {"g": "30", "preset": "veryfast" if is_fixed else "medium"}
         stream = container.add_stream(
             "libx264", 30, options, width=width, height=height, bit_rate=bit_rate
         )
-        for _ in range(frames):
+        for number in range(frames):
             speed = 0.9 * speed + rng.normal(0, height / 1500, 2) - 0.002 * place
             place = (place + speed).clip(-margin, margin)
             x, y = (margin + place).astype(int)
-            planes = cv2.cvtColor(scene[y : y + height, x : x + width], cv2.COLOR_RGB2YUV_I420)
+            picture = (
+                scene[:height, :width] if is_fixed else scene[y : y + height, x : x + width]
+            ).copy()
+            if is_fixed:
+                picture[side + y :, side + 6 * x :][: side // 3, : side // 3] = thing
+            planes = cv2.cvtColor(picture, cv2.COLOR_RGB2YUV_I420)
             planes[:height] = cv2.add(planes[:height], cv2.randn(noise, 0, 2), dtype=cv2.CV_8U)
+            if number in covered:
+                box = planes[side : height - margin, side:height]
+                box[:] = cv2.blur(box, (15, 15))
             container.mux(stream.encode(av.VideoFrame.from_ndarray(planes, format="yuv420p")))
         container.mux(stream.encode())
     return path

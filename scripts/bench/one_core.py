@@ -44,13 +44,17 @@ class Stage(NamedTuple):
     peers: dict[str, tuple[Work, int]]
 
 
+def report_recording(path: Path) -> None:
+    print(f"\n{path.stem}, one core: CPU ms per frame")
+    _report_scans(path, decode_only(path), [(name, "", nullcontext) for name in SCANS])
+
+
 def report_one_core(path: Path) -> None:
-    keep_freed_memory()  # as a worker does
-    torch.set_num_threads(1)
-    cv2.setNumThreads(1)
     frames, luma = decode_only(path), read_luma(path, WINDOW_FRAMES)
     print(f"\n{luma.shape[2]}x{luma.shape[1]}, {frames} frames, one core: CPU ms per frame")
-    decoding = _report_scans(path, frames)
+    turns = [(name, "", nullcontext) for name in SCANS] * ROUNDS
+    turns += [(name, ", unfused", tensor_code_only) for name in ("removal, paper", "default")]
+    decoding = _report_scans(path, frames, turns)
     print(f"\n{'Stage':26}{'ms':>8}{'x decode':>10}{'unfused':>9}{'x best peer':>13}  Peers")
     for stage in _stages(luma):
         own = _least_ms(stage.work) / stage.frames
@@ -62,12 +66,13 @@ def report_one_core(path: Path) -> None:
         print(f"{stage.name:26}{own:8.3f}{own / decoding:10.3f}{unfused:9.3f}{ratio:>13}  {listed}")
 
 
-def _report_scans(path: Path, frames: int) -> float:
+def _report_scans(path: Path, frames: int, turns: list[tuple[str, str, Any]]) -> float:
     """Return the time of decoding. A ratio is to the decodings just before and after its scan."""
+    keep_freed_memory()  # as a worker does
+    torch.set_num_threads(1)
+    cv2.setNumThreads(1)
     analyzers = {name: Analyzer(settings, device="cpu") for name, settings in SCANS.items()}
-    analyzers["default"].file(path)  # start-up
-    turns = [(name, "", nullcontext) for name in SCANS] * ROUNDS
-    turns += [(name, ", unfused", tensor_code_only) for name in ("removal, paper", "default")]
+    Analyzer(make_settings(end_seconds=4), device="cpu").file(path)  # start-up
     decodings, runs = [_timed(partial(decode_only, path))[0]], defaultdict(list)
     for name, suffix, context in turns:
         with context():

@@ -1,8 +1,8 @@
 """Whether a region also looks like its source, in grey levels rather than signatures."""
 
+import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from lbp_torch.detectors.copy_move import thresholds
 from lbp_torch.detectors.copy_move.candidates import Candidate, Offset
@@ -32,16 +32,24 @@ def differs_coarsely(history: History, candidate: Candidate, frames: Tensor) -> 
         bounds.append((slice(first, stop), cells))
     (rows, down), (columns, across) = bounds
     mine = tile_means(history.recent_cells(frames, down, across))
-    theirs = history.levels(offset.sources(frames))[:, rows, columns]
-    apart, theirs = (mine - theirs).flatten(1), theirs.flatten(1)
+    levels = history.levels(offset.sources(frames))[:, rows, columns]
+    apart, theirs = (mine - levels).flatten(1).numpy(), levels.flatten(1).numpy()
     # Medians, because the copy may cover only some of these frames and tiles.
-    error = (apart - apart.median(0).values).abs().quantile(0.4, 0)
-    spread = (theirs - theirs.median(0).values).abs().mean(0)
-    busy = spread >= spread.median()
-    return bool(
-        ((error - thresholds.ROUNDING_LEVELS) / (spread + 2))[busy].quantile(0.3)
-        > thresholds.MAX_COARSE_ERROR
-    )
+    error = _quantile(np.abs(apart - _median(apart)), 0.4)
+    spread = np.abs(theirs - _median(theirs)).mean(0)
+    shares = ((error - thresholds.ROUNDING_LEVELS) / (spread + 2))[spread >= _median(spread)]
+    return bool(_quantile(shares, 0.3) > thresholds.MAX_COARSE_ERROR)
+
+
+def _median(values: np.ndarray) -> np.ndarray:
+    return np.asarray(np.sort(values, 0)[(len(values) - 1) // 2])
+
+
+def _quantile(values: np.ndarray, share: float) -> np.ndarray:
+    """Down the first axis. On so few values, the libraries' own are mostly overhead."""
+    ordered, (below, part) = np.sort(values, 0), divmod(share * (len(values) - 1), 1)
+    low, high = ordered[int(below)], ordered[min(int(below) + 1, len(values) - 1)]
+    return np.asarray(low + part * (high - low))
 
 
 def photometric_error(history: History, offset: Offset, frames: Tensor, inside: Tensor) -> float:
@@ -49,17 +57,14 @@ def photometric_error(history: History, offset: Offset, frames: Tensor, inside: 
 
     Two cars in one lane change alike, but only a copy also looks alike.
     """
-    tiles = (
-        functional.avg_pool2d(shifted(inside[None].float(), -offset.dx, -offset.dy), TILE_CELLS)[0]
-        > 0.5
-    )
+    tiles = tile_means(shifted(inside[None].float(), -offset.dx, -offset.dy))[0].numpy() > 0.5
     if not tiles.any():
         return 1.0
-    theirs = history.levels(offset.sources(frames))
-    spread = theirs.std(0)
-    tiles &= spread >= spread[tiles].quantile(0.3)
-    rows, columns = (slice(int(at.min()), int(at.max()) + 1) for at in tiles.nonzero().T)
-    theirs, tiles = theirs[:, tiles], tiles[rows, columns]
+    theirs = history.levels(offset.sources(frames)).numpy()[:, tiles]
+    spread = theirs.std(0, np.float64, ddof=1).astype(np.float32)
+    tiles[tiles] = busy = spread >= _quantile(spread, 0.3)
+    rows, columns = (slice(int(at.min()), int(at.max()) + 1) for at in tiles.nonzero())
+    theirs, tiles = theirs[:, busy], tiles[rows, columns]
     # The copy's cells that fall on those tiles of the source, with a rim of one.
     y, x = (
         torch.arange(TILE_CELLS * part.start - 1, TILE_CELLS * part.stop + 1) - shift
@@ -70,30 +75,30 @@ def photometric_error(history: History, offset: Offset, frames: Tensor, inside: 
     if cells.shape[1:] != (len(y), len(x)):  # the picture's edge stands in for what lies beyond
         cells = cells[:, y - y[0]][:, :, x - x[0]]
 
-    def sample(dx: int, dy: int) -> Tensor:
+    def sample(dx: int, dy: int) -> np.ndarray:
         moved = cells[:, 1 + dy : len(y) - 1 + dy, 1 + dx : len(x) - 1 + dx]
-        return tile_means(moved)[:, tiles]
+        return tile_means(moved).numpy()[:, tiles]
 
     # What a forger may add: a brightness, a contrast and, in a move, a shift of part of a cell.
     mine = sample(0, 0)
-    terms = [torch.ones_like(mine), (theirs - theirs.mean()) / _CONTRAST_UNIT_LEVELS]
+    terms = [np.ones_like(mine), (theirs - theirs.mean()) / _CONTRAST_UNIT_LEVELS]
     if offset.moved:
         terms += [(sample(1, 0) - sample(-1, 0)) / 2, (sample(0, 1) - sample(0, -1)) / 2]
-    squares = _fit_errors(terms, (mine - theirs).double())
-    distance = (squares - thresholds.ROUNDING_LEVELS**2).clamp(min=0).sqrt()
-    return float((distance / (theirs.std(0) + 1)).quantile(0.4))
+    squares = _fit_errors(np.stack([*terms, mine - theirs], dtype=np.float64))
+    distance = np.sqrt((squares - thresholds.ROUNDING_LEVELS**2).clip(min=0))
+    return float(_quantile(distance / (spread[busy] + 1), 0.4))
 
 
-def _fit_errors(terms: list[Tensor], apart: Tensor) -> Tensor:
-    """Fit ``(T, tiles)`` differences with the terms, and return each tile's mean squared error."""
-    basis = torch.stack(terms, 2).double()
-    limits = torch.tensor(_MAX_ADJUSTMENTS[: len(terms)])
-    weights = torch.ones(apart.shape[1], dtype=apart.dtype)
+def _fit_errors(series: np.ndarray) -> np.ndarray:
+    """Fit the last of some ``(T, tiles)`` series with the rest. Return each tile's mean square."""
+    by_tile = np.ascontiguousarray(series.transpose(2, 0, 1))
+    moments, limits = by_tile @ by_tile.mT, np.array(_MAX_ADJUSTMENTS[: len(series) - 1])
+    weights = np.ones(len(moments))
     for _ in range(3):  # reweighted, because tiles on the paste's edge do not fit
-        weighted = (basis * weights[:, None]).flatten(0, 1).T
-        normal = weighted @ basis.flatten(0, 1) + 1e-6 * torch.eye(len(terms))
-        fit = torch.linalg.solve(normal, weighted @ apart.flatten()).clamp(-limits, limits)
-        squares: Tensor = (apart - basis @ fit).square().mean(0)
+        normal = np.tensordot(weights, moments, 1)
+        fit = np.linalg.solve(normal[:-1, :-1] + 1e-6 * np.eye(len(limits)), normal[:-1, -1])
+        factors = np.append(-fit.clip(-limits, limits), 1)
+        squares: np.ndarray = moments @ factors @ factors / series.shape[1]
         weights = 1 / (squares + thresholds.ROUNDING_LEVELS**2)
     return squares
 

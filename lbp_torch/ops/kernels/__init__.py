@@ -7,7 +7,7 @@ does not cover, and the tensor code runs instead.
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import wraps
+from functools import cache, wraps
 from importlib import import_module
 from typing import Any, Concatenate, ParamSpec
 
@@ -22,6 +22,7 @@ adopted: dict[torch.device, dict[str, Kernel]] = {}
 """By GPU, the kernels that have proved right and faster on it. Until then it runs tensor code."""
 
 _allowed = ContextVar("kernels_allowed", default=True)
+_imported = cache(import_module)
 
 
 def fusable(
@@ -54,5 +55,5 @@ def _kernel_for(name: str, first: Tensor) -> Kernel | None:
     if traced or not _allowed.get() or first.numel() == 0:
         return None
     if first.is_cpu:
-        return getattr(import_module("lbp_torch.ops.kernels.cpu"), name)  # type: ignore[no-any-return]
+        return getattr(_imported("lbp_torch.ops.kernels.cpu"), name)  # type: ignore[no-any-return]
     return adopted.get(first.device, {}).get(name)
