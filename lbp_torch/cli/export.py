@@ -1,8 +1,10 @@
 """``lbp-torch export``."""
 
 import argparse
+import math
 import os
-from collections.abc import Iterator
+from collections.abc import Generator
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from lbp_torch.report.export import Export
 
 _FORMATS = ("overlay", "masks", "coco")
+_MIN_SHARED_FRAMES = 1000  # fewer do not pay for the workers' start
 
 
 def add_parser(add: AddParser) -> None:
@@ -51,8 +54,8 @@ def run(options: argparse.Namespace) -> int:
 
     target, incomplete = options.to or options.out / EXPORT_NAME, 0
     exports = [Export(file, target, options.format) for file in files]
-    with Pool(partial(local_workers, None)) as pool:
-        for export, outcome in _written(exports, pool):
+    with closing(_written(exports)) as outcomes:
+        for export, outcome in outcomes:
             if isinstance(outcome, OSError):
                 raise outcome
             problem = outcome.reason if isinstance(outcome, Failure) else outcome
@@ -65,11 +68,21 @@ def run(options: argparse.Namespace) -> int:
     return 3 if incomplete else 0
 
 
-def _written(exports: list["Export"], pool: Pool) -> Iterator[Done]:
-    """Workers would not pay for one file, and copies of one name share a folder."""
+def _written(exports: list["Export"]) -> Generator[Done, None, None]:
+    # Copies of one name share a folder, and so take turns.
     apart = set({export.path: export for export in exports}.values())
-    apart = apart if len(apart) > 1 else set()
-    yield from pool.each(export for export in exports if export in apart)
+    if len(apart) < 2 or sum(own.file.result.frames for own in apart) < _MIN_SHARED_FRAMES:
+        apart = set()
+    unfinished = set(apart)
+    try:
+        with Pool(partial(local_workers, None, math.inf)) as pool:
+            for done in pool.each(export for export in exports if export in apart):
+                if not isinstance(done.outcome, Failure):
+                    unfinished.remove(done.task)
+                yield done
+    finally:
+        for export in unfinished:
+            export.tidy()
     yield from (Done(export, export.write()) for export in exports if export not in apart)
 
 

@@ -65,18 +65,17 @@ class Grid:
         side, (height, width) = self.side * (BLOCK_CELLS if by_block else 1), planes.shape[1:]
         down, across = side * height / self.height, side * width / self.width
         if down == across and down.is_integer() and down <= min(height, width, 128):
+            if by_block:  # the last blocks are partial, and too wide to go unseen
+                planes = _filled(planes, *(int(down) * count for count in self.blocks))
             small = ops.cell_means(planes, cell_size=int(down))
         else:
             run = max(1, int(min(down, across, height, width, 256)) // 2)
             runs = (ops.cell_means(planes, cell_size=run) if run > 1 else planes).float()
-            rows = _shares(runs.shape[1], down / run, max(self.height // side, 1))
-            columns = _shares(runs.shape[2], across / run, max(self.width // side, 1))
+            counts = self.blocks if by_block else (self.height // side, self.width // side)
+            rows = _shares(runs.shape[1], down / run, max(counts[0], 1))
+            columns = _shares(runs.shape[2], across / run, max(counts[1], 1))
             small = (rows @ runs @ columns.T).round_().byte()
-        below, beside = (
-            count * (1 if by_block else BLOCK_CELLS) - filled
-            for count, filled in zip(self.blocks, small.shape[1:], strict=True)
-        )
-        return functional.pad(small, (0, beside, 0, below), mode="replicate")
+        return _filled(small, *(count * (1 if by_block else BLOCK_CELLS) for count in self.blocks))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,9 +132,19 @@ def _chroma(picture: av.VideoFrame, crop: Crop) -> list[Tensor]:
     return [halved.apply(from_dlpack(plane.__dlpack__())) for plane in planar.planes[1:]]
 
 
+def _filled(planes: Tensor, height: int, width: int) -> Tensor:
+    below, beside = height - planes.shape[1], width - planes.shape[2]
+    return (
+        functional.pad(planes, (0, beside, 0, below), mode="replicate")
+        if below or beside
+        else planes
+    )
+
+
 @cache
 def _shares(runs: int, length: float, count: int) -> Tensor:
     """How much each of ``count`` parts of a line, ``length`` runs long, owes to each run."""
-    parts, edges = length * torch.arange(count + 1)[:, None], torch.arange(runs + 1)
+    parts, edges = length * torch.arange(count + 1)[:, None], torch.arange(runs + 1.0)
+    edges[-1] = torch.inf  # the last run stands in for what lies beyond
     overlap = (parts[1:].minimum(edges[1:]) - parts[:-1].maximum(edges[:-1])).clamp(min=0)
     return overlap / overlap.sum(1, keepdim=True)

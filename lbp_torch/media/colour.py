@@ -5,6 +5,7 @@ ITU-R BT.2100.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import av
 import numpy as np
@@ -37,8 +38,13 @@ _KNEE = 0.5  # of white; brighter light is rolled off
 _DISPLAY_GAMMA = 2.4
 
 
-def colour_of(picture: av.VideoFrame, geometry: Geometry, crop: Crop) -> Tensor:
+def colour_of(
+    picture: av.VideoFrame, geometry: Geometry, crop: Crop, *, stretched: bool = True
+) -> Tensor:
     """Upright ``(H, W, 3)`` uint8 RGB."""
+    if not stretched:
+        upright = geometry.upright
+        geometry = replace(geometry, width=upright.stored_width, height=upright.stored_height)
     rgb = crop.apply(rgb_of(picture))
     plain = geometry == Geometry.plain(rgb.shape[1], rgb.shape[0])
     return rgb if plain else geometry.to_display(rgb)

@@ -14,8 +14,11 @@ from lbp_torch.media.geometry import Geometry
 _BATCH_PIXELS = {"cpu": 17_000_000, "cuda": 2**26}  # pinned memory comes in powers of two
 _MAX_BATCH_FRAMES = 64
 
-Colour = Callable[[], Tensor]
-"""Makes a frame's upright ``(H, W, 3)`` uint8 RGB, on the CPU. Few frames are ever asked for it."""
+Colour = Callable[..., Tensor]
+"""Makes a frame's upright ``(H, W, 3)`` uint8 RGB, on the CPU. Few frames are ever asked for it.
+
+Where the stored size is not the displayed one, ``stretched=False`` keeps the stored pixels.
+"""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -55,6 +55,14 @@ class Geometry:
     def plain(cls, width: int, height: int) -> "Geometry":
         return cls(stored_width=width, stored_height=height, width=width, height=height)
 
+    @property
+    def upright(self) -> "Geometry":
+        """That of the picture once it is turned, but not yet stretched."""
+        width, height = (self.stored_width, self.stored_height)[:: -1 if self.transposed else 1]
+        return Geometry(
+            stored_width=width, stored_height=height, width=self.width, height=self.height
+        )
+
     def to_display(self, picture: Tensor) -> Tensor:
         """Map ``(stored_height, stored_width, ...)`` to ``(height, width, ...)``."""
         turned = picture.transpose(0, 1) if self.transposed else picture

@@ -1,6 +1,6 @@
 """Masks as a COCO dataset."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,6 @@ def coco_document(
     masks: Mapping[str, Sequence[MaskSource]],
     findings: Sequence[Finding],
     score: float,
-    alive: Callable[[], None] = lambda: None,
 ) -> dict[str, Any]:
     """Return an image per frame, and an annotation per frame and kind of finding.
 
@@ -36,7 +35,7 @@ def coco_document(
             **_region(mask),
             "score": max(_scores(findings, kind, frame), default=score),
         }
-        for number, (frame, kind, mask) in enumerate(_flagged(frames, masks, alive), 1)
+        for number, (frame, kind, mask) in enumerate(_flagged(frames, masks), 1)
     ]
     return {
         "info": {"description": description, "sha256": sha256, "version": __version__},
@@ -51,10 +50,9 @@ def coco_document(
 
 
 def _flagged(
-    frames: range, masks: Mapping[str, Sequence[MaskSource]], alive: Callable[[], None]
+    frames: range, masks: Mapping[str, Sequence[MaskSource]]
 ) -> Iterator[tuple[int, str, np.ndarray]]:
     for frame in frames:
-        alive()
         for kind, sources in masks.items():
             if (mask := mask_at(sources, frame)) is not None and mask.any():
                 yield frame, kind, mask

@@ -3,8 +3,8 @@
 import io
 import json
 import re
-from collections.abc import Callable, Collection, Iterator
-from functools import partial
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,7 @@ from lbp_torch.archive.outputs.released import released_export
 from lbp_torch.archive.store.evidence import unpack
 from lbp_torch.archive.store.rows import Listed
 from lbp_torch.archive.worker import Progress
+from lbp_torch.core.errors import OutputError
 from lbp_torch.core.hashing import file_sha256
 from lbp_torch.core.results import Result
 from lbp_torch.detectors.registry import SPECS
@@ -39,27 +40,31 @@ class Export:
     def __call__(self, slot: int, progress: Progress) -> str | OSError | None:
         """As a worker's task."""
         try:
-            return self.write(partial(progress, 0))
+            return self.write()
         except OSError as error:
             return error
 
-    def write(self, alive: Callable[[], None] = lambda: None) -> str | None:
+    def write(self) -> str | None:
         """Return what could not be done."""
         result, problem = unpack(self.file.result, self.file.analysis), None
         with self._folder() as out, out.staging() as staged:
             for inner, stream in _streams(result):
                 (folder := staged / inner).mkdir(exist_ok=True)
                 if "masks" in self._formats:
-                    _write_masks(folder / "masks", stream, alive)
+                    _write_masks(folder / "masks", stream)
                 if "coco" in self._formats:
-                    _write_coco(folder / "coco.json", stream, alive)
+                    _write_coco(folder / "coco.json", stream)
                 if "overlay" in self._formats and not problem:
-                    problem = _write_overlay(
-                        folder / _overlay_name(result), self.file, stream, alive
-                    )
+                    problem = _write_overlay(folder / _overlay_name(result), self.file, stream)
             if "masks" in self._formats:  # those of a longer stretch, from an earlier scan
                 out.remove(n for n in out.names if "masks/" in n and not (staged / n).exists())
         return problem
+
+    def tidy(self) -> None:
+        """Remove what a worker that was stopped has left."""
+        if self.path.exists():
+            with suppress(OSError, OutputError), self._folder():
+                pass
 
     def _folder(self) -> OutputFolder:
         return OutputFolder(self.path, recognise=released_export)
@@ -87,11 +92,10 @@ def _flagged(result: Result, frame: int) -> np.ndarray | None:
     return drawing.mask_at((source for own in result.masks.values() for source in own), frame)
 
 
-def _write_masks(folder: Path, result: Result, alive: Callable[[], None]) -> None:
+def _write_masks(folder: Path, result: Result) -> None:
     folder.mkdir()
     nothing = _png(np.zeros((result.height, result.width), bool))
     for frame in result.frame_numbers:
-        alive()
         mask = _flagged(result, frame)
         (folder / f"{frame:05}.png").write_bytes(nothing if mask is None else _png(mask))
 
@@ -103,7 +107,7 @@ def _png(mask: np.ndarray) -> bytes:
     return saved.getvalue()
 
 
-def _write_coco(path: Path, result: Result, alive: Callable[[], None]) -> None:
+def _write_coco(path: Path, result: Result) -> None:
     document = coco_document(
         description=str(result.path),
         sha256=str(result.sha256),
@@ -114,14 +118,11 @@ def _write_coco(path: Path, result: Result, alive: Callable[[], None]) -> None:
         masks=result.masks,
         findings=result.findings,
         score=result.score,
-        alive=alive,
     )
     path.write_text(json.dumps(document))
 
 
-def _write_overlay(
-    path: Path, file: Listed, result: Result, alive: Callable[[], None]
-) -> str | None:
+def _write_overlay(path: Path, file: Listed, result: Result) -> str | None:
     if not file.location.is_file():
         return "no overlay, because the file is no longer there"
     stamp, size = Stamp.of(file.location.stat()), (result.width, result.height)
@@ -129,7 +130,7 @@ def _write_overlay(
         return "no overlay, because the file has changed since the scan"
     marked = (
         (drawing.with_mask(drawing.shown(frame, size), _flagged(result, frame.number)), frame)
-        for frame in drawing.frames_of(file.location, result, result.frame_numbers, alive)
+        for frame in drawing.frames_of(file.location, result, result.frame_numbers)
     )
     if result.media == "image":
         next(marked)[0].save(path)

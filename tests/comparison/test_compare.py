@@ -46,6 +46,18 @@ def test_a_copy_that_was_only_converted_is_the_same(reference, ffmpeg, tmp_path,
     assert lbp_torch.compare(tmp_path / "copy.mp4", reference).same
 
 
+def test_a_change_of_colour_in_the_last_partial_block_is_found(tmp_path):
+    frames = FRAMES[:40, :, :126, None].repeat(3, -1)
+    reference = write_video(tmp_path / "r.mp4", frames, crf="14")
+    frames[10:30, 30:60, 120:] = (frames[10:30, 30:60, 120:] * [1.5, 0.8, 0.7]).clip(0, 255)
+    (found,) = lbp_torch.compare(
+        write_video(tmp_path / "q.mp4", frames, crf="14"), reference
+    ).altered
+    assert (found.start_frame, found.end_frame) == (10, 29) and iou(
+        found.box, (120, 30, 6, 30)
+    ) > 0.3
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_random_cuts_and_inserts_are_found_to_the_frame(differences, seed):
     rng = np.random.default_rng(seed)

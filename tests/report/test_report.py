@@ -168,7 +168,8 @@ def test_a_changed_or_moved_source_is_named_and_never_drawn(scanned, tmp_path):
     )
 
 
-def test_exports_hold_the_masks_that_the_analysis_gave(scanned, tmp_path):
+def test_exports_hold_the_masks_that_the_analysis_gave(scanned, tmp_path, monkeypatch):
+    monkeypatch.setattr("lbp_torch.cli.export._MIN_SHARED_FRAMES", 0)  # so that workers write them
     source = scanned / "in/copied.mp4"
     assert main(["export", str(scanned / "out"), "--to", str(tmp_path)]) == 0
     assert len(list(tmp_path.glob("*/overlay.*"))) == 3

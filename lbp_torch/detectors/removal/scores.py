@@ -44,7 +44,7 @@ class ScoreSurvey:
         self._model, self._scope, self._cutter = model, scope, WindowCutter()
         self._is_wanted = lambda window: still_too or _camera_moves(window)
         # In log-odds. A clip's findings need 3 or more, and a recording's 7.
-        self._second_opinion = 0.5 if still_too else 3.0
+        self._second_opinion = 0.5 if still_too else 2.0
 
     def prime(self, batch: FrameBatch) -> None:
         self._cutter.prime(batch)

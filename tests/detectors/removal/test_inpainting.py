@@ -52,7 +52,7 @@ def analyze(source, **options):
     return lbp_torch.analyze(source, device="cpu", detectors="removal", **options)
 
 
-def test_a_fill_is_found_and_outlined_unless_it_is_ignored(tmp_path):
+def test_a_fill_is_found_and_outlined_unless_it_is_ignored(tmp_path, ffmpeg):
     path = write_video(tmp_path / "forged.mp4", panned(26, inpainted=True), crf="18")
     result, expected = analyze(path), np.zeros((176, 256), bool)
     expected[FILL] = True
@@ -60,6 +60,9 @@ def test_a_fill_is_found_and_outlined_unless_it_is_ignored(tmp_path):
     assert "inpainting" in finding.cues and (finding.start_frame, finding.end_frame) == (0, 25)
     mask = result.mask(13).numpy()
     assert (mask & expected).sum() / (mask | expected).sum() > 0.7
+    ffmpeg("-i", path, "-c", "copy", "-aspect", "384:176", tmp_path / "wide.mp4")
+    (wide,) = analyze(tmp_path / "wide.mp4").findings
+    assert wide.score == finding.score and wide.box[0] == pytest.approx(1.5 * finding.box[0], abs=1)
     Image.fromarray(cv2.dilate(255 * expected.astype("u1"), np.ones((17, 17)))).save(
         tmp_path / "m.png"
     )
@@ -85,6 +88,11 @@ def test_moments_lie_on_their_shots_grids_and_are_bounded(seed):
     moments = moments_of_recording(shots, leads)
     assert allowed >= {*moments, *moments_of_clip(shots)}
     assert 0 < len(moments) <= 1 + sum(map(len, shots)) // FRAMES_PER_MOMENT
+
+
+def test_spare_moments_are_spread_over_every_shot():
+    shots = [range(start, start + FRAMES_PER_MOMENT) for start in range(0, 6000, FRAMES_PER_MOMENT)]
+    assert [frame // FRAMES_PER_MOMENT for frame in moments_of_recording(shots, [])] == [*range(5)]
 
 
 @dataclass(frozen=True, kw_only=True)

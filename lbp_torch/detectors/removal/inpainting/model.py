@@ -18,10 +18,12 @@ from lbp_torch.detectors.model_paths import model_folder
 from lbp_torch.detectors.removal.inpainting.moments import FRAMES_PER_MOMENT
 from lbp_torch.detectors.removal.inpainting.network import InpaintingNetwork
 from lbp_torch.detectors.tail import Tail
+from lbp_torch.ops.flow import smooth_blocks
 
 NAME, FORMAT = "inpainting", 1
 _CLIPS_FLAGGED = {"low": 0.001, "normal": 0.01, "high": 0.05}
 _FRAMES_PER_SECOND = 30
+_SECOND_OPINION = 0.0  # in log-odds: if the first network sees less, the others are spared
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +48,10 @@ class InpaintingModel:
     def logits(self, planes: Tensor) -> Tensor:
         """Take one glimpse's planes. Return the networks' mean log-odds, ``(rows, columns)``."""
         batch = planes[None].contiguous(memory_format=torch.channels_last).float()
-        return torch.cat([member.network(batch) for member in self.members]).mean(0)
+        first: Tensor = self.members[0].network(batch)
+        if smooth_blocks(first[None]).max() < _SECOND_OPINION:
+            return first[0]
+        return torch.cat([first, *(own.network(batch) for own in self.members[1:])]).mean(0)
 
     def threshold(self, sensitivity: str, *, is_clip: bool) -> float:
         if is_clip:

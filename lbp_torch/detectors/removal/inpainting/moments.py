@@ -38,9 +38,9 @@ def moments_of_recording(shots: Sequence[range], leads: Iterable[Lead]) -> list[
     """The strongest leads. What is left over is spread evenly, for a removal that never ends."""
     grids, moments = [*filter(None, map(glimpse_frames, shots))], list[int]()
     count = max(1, round(sum(map(len, shots)) / FRAMES_PER_MOMENT))
-    longest = max(grids, key=len, default=range(0))
+    everywhere = [frame for grid in grids for frame in grid]
     wanted = [lead.frame for lead in sorted(leads, reverse=True)]
-    for frame in [*wanted, *_spread(longest, min(count, len(longest)))]:
+    for frame in [*wanted, *_spread(everywhere, min(count, len(everywhere)))]:
         if len(moments) < count and all(abs(frame - other) > _NEAR_FRAMES for other in moments):
             moments += [
                 grid[min(max((frame - grid.start) // STEP_FRAMES, 0), len(grid) - 1)]
@@ -50,5 +50,5 @@ def moments_of_recording(shots: Sequence[range], leads: Iterable[Lead]) -> list[
     return sorted(moments)
 
 
-def _spread(frames: range, count: int) -> list[int]:
+def _spread(frames: Sequence[int], count: int) -> list[int]:
     return [frames[(2 * part + 1) * len(frames) // (2 * count)] for part in range(count)]

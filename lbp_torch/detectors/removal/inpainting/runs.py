@@ -22,7 +22,7 @@ _USUAL_CELLS, _PER_LOG_CELLS = 1500, 0.5
 class Glimpse:
     frame: int
     logits: np.ndarray
-    """``(rows, columns)``, over the picture as displayed."""
+    """``(rows, columns)``, over the upright picture."""
     cell_size: int
     geometry: Geometry
 

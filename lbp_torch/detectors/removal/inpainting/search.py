@@ -62,9 +62,11 @@ class Search:
     def glimpse(self, frames: Iterable[int]) -> None:
         wanted, pictures = set(frames) - self.glimpses.keys(), dict[int, Tensor]()
         for frame in self.look.chosen_frames(sorted({n + lag for n in wanted for lag in LAGS})):
-            shown = Geometry.plain(frame.geometry.width, frame.geometry.height)
-            factor = reduction_for(shown.width, shown.height)
-            colour = frame.colour().to(self.model.device).permute(2, 0, 1)
+            shown = frame.geometry.upright
+            factor = reduction_for(shown.stored_width, shown.stored_height)
+            is_plain = shown == Geometry.plain(shown.width, shown.height)
+            colour = frame.colour() if is_plain else frame.colour(stretched=False)
+            colour = colour.to(self.model.device).permute(2, 0, 1)
             pictures = {n: own for n, own in pictures.items() if n >= frame.number - 2 * REACH}
             pictures[frame.number] = reduced(colour.contiguous(), factor)
             middle = frame.number - REACH
@@ -83,7 +85,7 @@ class Search:
 
     def _barred(self, shown: Geometry, size: int) -> np.ndarray:
         grid = shown, torch.zeros(1, 2, dtype=torch.int64, device="cpu"), size
-        barred = np.zeros((shown.height // size, shown.width // size), bool)
+        barred = np.zeros((shown.stored_height // size, shown.stored_width // size), bool)
         if self.scope.ignore is not None:
             barred |= touched_cells(self.scope.ignore, *grid)[0].numpy()
         if self.scope.region is not None:
