@@ -21,6 +21,7 @@ from lbp_torch.lab.cameras import export_encoding, with_noise
 from lbp_torch.lab.inpainting.autoencoders import Autoencoder
 from lbp_torch.lab.inpainting.tools import inpaint, redrawn
 from lbp_torch.lab.regions import moving_region
+from lbp_torch.lab.removal.conditions import add_overlays
 from lbp_torch.lab.video import Encoding, resize, to_bytes, write_clip
 
 SIDE, TAKE_FRAMES = 192, 11
@@ -49,8 +50,8 @@ def samples_of(
     is_blurred = kind != "real" and rng.random() < (0.3 if kind == "untouched" else 0.08)
     if is_blurred:
         take, as_given = _through_a_lens(take, rng), False
-    if kind != "real" and rng.random() < 0.3:
-        levels = np.exp(rng.uniform(np.log(0.5), np.log(3)))
+    if kind != "real" and rng.random() < (0.55 if is_blurred else 0.3):
+        levels = np.exp(rng.uniform(np.log(0.5), np.log(4)))
         take, as_given = _noisy(take, levels, rng), False
     if kind == "made":
         if rng.random() < 0.5:  # most sources have been through an encoder less often than these
@@ -64,6 +65,11 @@ def samples_of(
     if rng.random() < 0.04:  # denoisers and upscalers redraw all of a picture, and remove nothing
         whole = redrawn(take.astype(np.float32), decoders, rng, coarser=1, flaws=0.5)
         take, as_given = to_bytes(whole), False
+    if kind == "untouched" and rng.random() < 0.08:
+        take, as_given = add_overlays(take, rng), False
+    if rng.random() < 0.12:  # as a camera sees by infrared
+        grey = np.array([cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in take])
+        take = grey[..., None].repeat(3, -1)
     if kind == "made" or rng.random() < (0.3 if as_given else 0.7):
         take = _encoded(take, scratch, rng, finer=5 if is_crisp else -6 * (rng.random() < 0.15))
     for middle in REACH + int(rng.integers(2)), TAKE_FRAMES - REACH - 1:
@@ -90,6 +96,8 @@ def _take(
     times = (start + step * np.arange(TAKE_FRAMES))[:: rng.choice([1, -1])]
     size = np.array(frames.shape[1:3])
     side = SIDE if rng.random() < 0.45 else round(SIDE * np.exp(rng.uniform(-0.35, 0.8)))
+    if not (on_mask or is_crisp) and rng.random() < 0.15:  # an export may enlarge its picture
+        side = round(SIDE / rng.uniform(1.4, 3))
     side = min(
         round(side * rng.uniform(1.3, 2.2)) if is_crisp and not on_mask else side, int(size.min())
     )
@@ -125,7 +133,10 @@ def _through_a_lens(take: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         )
     y, x = np.mgrid[:SIDE, :SIDE] - rng.uniform(0, SIDE, (2, 1, 1))
     angle, sigma = rng.uniform(0, 2 * np.pi), rng.uniform(1, 4)
-    far = ((x * np.cos(angle) + y * np.sin(angle)) / rng.uniform(10, 120)).clip(0, 1).astype("f4")
+    away = x * np.cos(angle) + y * np.sin(angle)
+    if rng.random() < 0.4:  # one thing at another distance
+        away = rng.uniform(40, 100) - np.hypot(x, y)
+    far = (away / rng.uniform(5, 80)).clip(0, 1).astype("f4")
     return np.array(
         [cv2.blendLinear(cv2.GaussianBlur(own, (0, 0), sigma), own, far, 1 - far) for own in take]
     )

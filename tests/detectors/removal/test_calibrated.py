@@ -49,7 +49,7 @@ def untouched():
     return filmed(48)
 
 
-def test_the_default_finds_a_paste_as_one_finding_across_windows(forged, tmp_path, no_inpainting):
+def test_the_default_finds_a_paste_as_one_finding_across_windows(forged, tmp_path):
     result = analyze(write_video(tmp_path / "forged.mp4", forged, crf="12"))
     (finding,) = result.findings
     assert result.provenance["settings"]["method"] == "calibrated"

@@ -23,7 +23,7 @@ from lbp_torch.ops.flow import smooth_blocks
 NAME, FORMAT = "inpainting", 1
 _CLIPS_FLAGGED = {"low": 0.001, "normal": 0.01, "high": 0.05}
 _FRAMES_PER_SECOND = 30
-_SECOND_OPINION = 0.0  # in log-odds: if the first network sees less, the others are spared
+_SECOND_OPINION = 0.5  # in log-odds: if the first network sees less, the others are spared
 
 
 @dataclass(frozen=True, kw_only=True)
