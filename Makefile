@@ -9,6 +9,7 @@ setup: $(READY)
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m compileall -q lbp_torch  # as a plain install does; every worker starts sooner
 	touch $@
 
 # Exit codes 1 (something is suspect) and 3 (some file is damaged) are finished scans, not errors.

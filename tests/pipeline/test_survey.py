@@ -135,6 +135,8 @@ def test_a_feature_that_two_detectors_need_is_computed_once(monkeypatch):
     from lbp_torch.detectors.copy_move import feature
 
     counted, measure = [], feature.measure_cells
-    monkeypatch.setattr(feature, "measure_cells", lambda b: counted.append(len(b)) or measure(b))
+    monkeypatch.setattr(
+        feature, "measure_cells", lambda b, **more: counted.append(len(b)) or measure(b, **more)
+    )
     lbp_torch.analyze(tripod(60), detectors="clone timeline", device="cpu")
     assert sum(counted) == 60

@@ -145,6 +145,7 @@ def test_nvdec_gives_the_cpu_decoders_frames_and_keeps_them_on_the_gpu(options, 
 
 
 @pytest.mark.parametrize("decoder", ["pyav", "nvdec"])
+@pytest.mark.usefixtures("no_inpainting")
 def test_a_clear_file_is_settled_on_the_gpu(decoder, plain, any_gpu):
     result = lbp_torch.analyze(plain, decoder=decoder)
     assert result.provenance["device"] == "cuda:0" and "fallback" not in result.provenance
@@ -152,6 +153,7 @@ def test_a_clear_file_is_settled_on_the_gpu(decoder, plain, any_gpu):
     assert_same_record(result, lbp_torch.analyze(plain, device="cpu"))
 
 
+@pytest.mark.usefixtures("no_inpainting")
 def test_a_suspect_verdict_is_always_the_cpus_own(any_gpu, tmp_path):
     path = film(tmp_path / "a.mp4", np.kron(copied(), np.ones((2, 2), "u1")), g="15", crf="8")
     result, expected = (
@@ -164,6 +166,7 @@ def test_a_suspect_verdict_is_always_the_cpus_own(any_gpu, tmp_path):
 
 
 @pytest.mark.parametrize("close", ["coverage", "removal", "splice"])
+@pytest.mark.usefixtures("no_inpainting")
 def test_a_close_call_is_settled_on_the_cpu(close, simulated, monkeypatch):
     frames, name = (group(3), "splice") if close == "splice" else (filmed(24), "removal")
     clear = lbp_torch.analyze(frames, detectors=name)
@@ -289,7 +292,7 @@ def test_a_failing_nvdec_costs_nothing_but_time(fault, plain, simulated, monkeyp
     [
         # A batch is 64 frames, a window 48, and a glimpse comes every 44. No face is looked for in
         # frames 49 to 95.
-        ({"detectors": ("removal", "clone", "timeline")}, (96, 288), 3 * 4 + 4 * 5 + 2 * 7),
+        ({"detectors": ("removal", "clone", "timeline")}, (96, 288), 3 * 5 + 4 * 6 + 2 * 8),
         ({"detectors": ("removal",), "method": "paper"}, (96, 288), 3),
         ({"detectors": ("splice",)}, (50, 95), 1),
     ],
@@ -333,6 +336,7 @@ def test_an_error_in_the_reading_thread_reaches_the_caller(simulated):
         list(feed(broken(), device=GPU, batch_size=4))
 
 
+@pytest.mark.usefixtures("no_inpainting")
 def test_frames_that_are_on_the_gpu_already(any_gpu):
     frames = torch.from_numpy(tripod(40, walker=True))
     expected = lbp_torch.analyze(frames, device="cpu")
