@@ -40,16 +40,17 @@ def main() -> None:
             report_interfaces(Path(tempfile.mkdtemp(dir=scratch)))
         if options.commands:
             return
+        sizes = [name for name, own in SIZES.items() if not (options.gpu and own.is_fixed)]
         made = (
-            make_clip(Path(scratch, f"{name}.mp4"), SIZES[name]) for name in options.size or SIZES
+            make_clip(Path(scratch, f"{name}.mp4"), SIZES[name]) for name in options.size or sizes
         )
         for clip in [options.video] if options.video else made:
-            if clip.stem.endswith("-recording") and not options.video:
-                report_recording(clip)
-            elif options.gpu:
+            if options.gpu:
                 print(f"\n{torch.cuda.get_device_name(0)}")
                 report_on_device(clip, torch.device("cuda", 0))
                 torch.cuda.empty_cache()
+            elif not options.video and SIZES[clip.stem].is_fixed:
+                report_recording(clip)
             else:
                 report_one_core(clip)
                 report_comparison(clip)

@@ -94,7 +94,7 @@ SPECS = [
                 false_alarms="0 of 95 clips (95% interval: up to 4%), and 0 of 11 recordings",
                 found=(
                     "83% of hard-edged FFmpeg cover-ups (91% with clone) and 62% of faded ones; "
-                    "55% and 26% of a harder set; 5 of 55 by learned tools such as ProPainter"
+                    "55% and 26% of a harder set; 10 of 55 by learned tools such as ProPainter"
                 ),
                 caveat="That is 25 minutes of untouched footage, on which it was also calibrated.",
             ),
