@@ -7,7 +7,7 @@ import pytest
 import torch
 from clips import noisy_frames, write_video
 from filelock import FileLock
-from stand_in import Archive, write
+from stand_in import Archive, InProcess, write
 
 from lbp_torch.api import scanning
 from lbp_torch.detectors.removal import decision
@@ -84,6 +84,12 @@ def no_inpainting(monkeypatch):
     """For tests of the removal detector's other parts."""
     nothing = Inpainted(found=[], weak=[], close_call=False)
     monkeypatch.setattr(decision, "inpainted", lambda *_: nothing)
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    """For scans whose point is not the workers, each of which takes seconds to start."""
+    monkeypatch.setattr(scanning, "local_workers", lambda *_: [InProcess()])
 
 
 @pytest.fixture

@@ -5,6 +5,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from lbp_torch.detectors.forest import Forest
 
+_BINS = 63
+
 
 def fit_trees(
     cues: np.ndarray,
@@ -25,7 +27,7 @@ def fit_trees(
         min_samples_leaf=25,
         l2_regularization=5,
         max_features=0.2,
-        max_bins=63,
+        max_bins=_BINS,
         early_stopping=False,
         random_state=seed,
     )

@@ -38,6 +38,7 @@ def summary():
         return list(csv.DictReader(file))
 
 
+@pytest.mark.usefixtures("in_process")
 def test_exit_codes_and_outputs(plain_video, capsys):
     assert scan("in") == 0
     write_video("in/forged.mkv", with_flicker(noisy_frames(40)), crf="5")
@@ -63,6 +64,7 @@ def test_exit_codes_and_outputs(plain_video, capsys):
     assert "1 other file(s) ignored" in printed.out and "left" in printed.err
 
 
+@pytest.mark.usefixtures("in_process")
 def test_video_is_found_by_content_and_each_file_once(plain_video):
     shutil.copy(plain_video, "in/export.dat")
     Path("in/deep/loop").symlink_to("..")
@@ -70,6 +72,7 @@ def test_video_is_found_by_content_and_each_file_once(plain_video):
     assert [r["path"] for r in records("in/out")] == ["in/deep/CLEAN.MP4", "in/export.dat"]
 
 
+@pytest.mark.usefixtures("in_process")
 def test_names_stay_text(capsys):
     names = ["=1+1.mp4", "[bold]x\x1b[2J.mp4", os.fsdecode(b"caf\xe9.mp4"), "東京, a.mp4"]
     for name in names:
@@ -120,6 +123,7 @@ def test_workers_give_the_same_records():
     assert records("two") == records()
 
 
+@pytest.mark.usefixtures("in_process")
 def test_a_rerun_starts_no_worker_and_other_settings_do_the_work_again():
     assert scan("in") == 0
     written = {path: path.stat().st_mtime_ns for path in Path("lbp-scan").rglob("*.[ch][st]*")}

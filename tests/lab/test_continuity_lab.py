@@ -60,6 +60,7 @@ def test_forge_and_evaluate(footage, capsys):
 
 def test_train(footage, monkeypatch):
     monkeypatch.setattr(fitting, "_TREES", 3)
+    monkeypatch.setattr("lbp_torch.lab.trees._BINS", 3)
     monkeypatch.setattr(train, "_BATCHES", {"gap": 2, "pace": 1})
     monkeypatch.setattr(fitting, "_CUE_PREFIXES", {})
     monkeypatch.setattr(rehearsals, "_REORDERINGS", ("stutter",))

@@ -78,7 +78,9 @@ def test_forge_and_evaluate(footage, capsys, monkeypatch):
     assert "hard: mosaic" in capsys.readouterr().out
 
 
-def test_train(footage):
+def test_train(footage, monkeypatch):
+    monkeypatch.setattr("lbp_torch.lab.trees._BINS", 3)
+    monkeypatch.setattr("lbp_torch.lab.cover_ups.spotting._BATCH", 2)
     small = ["train", "footage", "--variants", "1", "--iterations", "16", "--workers", "1"]
     small += ["--detectors", "cover-ups"]
     assert main([*small, "--out", "model"]) == 0

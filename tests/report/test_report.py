@@ -302,6 +302,7 @@ def test_an_export_is_refused_whole_if_any_file_is_in_its_way(scanned, tmp_path,
     assert not first.exists() and last.read_text() == "Corrected by the examiner."
 
 
+@pytest.mark.usefixtures("in_process")
 def test_a_second_camera_and_a_stretch_of_time_reach_the_page_and_the_export(
     scanned, ffmpeg, browser, tmp_path
 ):

@@ -254,6 +254,7 @@ def test_what_is_ignored_is_not_compared(tmp_path):
     assert analyze(frames, ignore_mask=tmp_path / "mask.png").findings == []
 
 
+@pytest.mark.usefixtures("in_process")
 def test_the_report_shows_the_join_and_the_cues(tmp_path):
     exported(tmp_path, without(street(), 200, 67))
     out = tmp_path / "scan"

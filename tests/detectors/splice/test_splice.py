@@ -195,6 +195,7 @@ def test_wrong_boxes():
     assert result.status == "refused" and "outside" in result.reasons[0]
 
 
+@pytest.mark.usefixtures("in_process")
 def test_boxes_from_the_command_line(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     Path("in").mkdir()
