@@ -135,8 +135,7 @@ def run_scan(request: ScanRequest, watcher: Watcher | None = None) -> Totals:
         scanner = Scanner(
             store,
             pool,
-            setup,
-            setup_of=setup_of if hashes else None,
+            setup_of if hashes else lambda _: setup,
             faces=request.faces,
             watcher=watcher,
             verify=request.verify,

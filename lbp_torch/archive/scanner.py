@@ -99,19 +99,18 @@ class Scanner:
         self,
         store: Store,
         pool: Pool,
-        setup: Setup,
+        setup_of: Callable[[Path], Setup],
         *,
-        setup_of: Callable[[Path], Setup] | None = None,
         faces: Mapping[str, tuple[Box, ...]],
         watcher: Watcher | None = None,
         verify: bool = False,
     ) -> None:
-        """``setup_of`` gives a camera's own, and ``faces`` is by real path.
+        """``setup_of`` gives each file's setup, and ``faces`` is by real path.
 
         With ``verify``, no file passes for unchanged by its dates.
         """
         self.tally, self.has_begun = Tally(), False
-        self._store, self._pool, self._setup_of = store, pool, setup_of or (lambda _: setup)
+        self._store, self._pool, self._setup_of = store, pool, setup_of
         self._faces, self._watcher, self._verify = faces, watcher, verify
         self._provenance_of = cache(provenance_of)
         self._request: Any = None

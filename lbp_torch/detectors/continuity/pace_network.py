@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from lbp_torch.detectors.layers import Residual
+
 STEADY, FASTER, SLOWER = range(3)
 CONTEXT_FRAMES = 24
 """What it sees on each side of a frame."""
@@ -15,20 +17,9 @@ _REGION_CELLS, _FILTERS, _WIDTH = 6, 8, 32
 _MIN_REGIONS, _LIVELY_LOG = 32, -3.0
 
 
-class _Along(nn.Module):
+def _along(width: int, stride: int) -> Residual:
     """A residual convolution along time, of ``(B, width, T, regions)``."""
-
-    def __init__(self, width: int, stride: int) -> None:
-        super().__init__()
-        self.branch = nn.Sequential(
-            nn.Conv2d(width, width, (3, 1), 1, (stride, 0), (stride, 1), bias=False),
-            nn.BatchNorm2d(width),
-            nn.ReLU(),
-        )
-
-    def forward(self, series: Tensor) -> Tensor:
-        changed: Tensor = series + self.branch(series)
-        return changed
+    return Residual(nn.Conv2d(width, width, (3, 1), 1, (stride, 0), (stride, 1), bias=False))
 
 
 class PaceNetwork(nn.Module):
@@ -37,12 +28,12 @@ class PaceNetwork(nn.Module):
         self.fine, self.coarse = (nn.Conv2d(2, _FILTERS, 4, 2, 1, bias=False) for _ in range(2))
         self.each = nn.Sequential(
             nn.Conv2d(2 * _FILTERS, _WIDTH, (3, 1), padding=(1, 0)),
-            *(_Along(_WIDTH, stride) for stride in (1, 2, 4)),
+            *(_along(_WIDTH, stride) for stride in (1, 2, 4)),
         )
         self.say = nn.Conv2d(_WIDTH, 1, 1)
         self.together = nn.Sequential(
             nn.Conv2d(2 * _WIDTH + 1, 2 * _WIDTH, 1),
-            *(_Along(2 * _WIDTH, stride) for stride in (1, 3, 9, 1)),
+            *(_along(2 * _WIDTH, stride) for stride in (1, 3, 9, 1)),
             nn.Conv2d(2 * _WIDTH, 3, 1),
         )
         self.to(memory_format=torch.channels_last)

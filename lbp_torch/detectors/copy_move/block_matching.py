@@ -8,6 +8,7 @@ from lbp_torch.detectors.copy_move import thresholds
 from lbp_torch.detectors.copy_move.candidates import CHUNK_FRAMES, NEAR_FRAMES, Candidate, Offset
 from lbp_torch.detectors.copy_move.cells import BLOCK_CELLS
 from lbp_torch.detectors.copy_move.history import History
+from lbp_torch.ops.blocks import box_sum
 from lbp_torch.ops.signs import correlate_signs
 
 # Block-frames read per chunk beyond the near frames, so that the cost stops growing with length.
@@ -32,9 +33,8 @@ def match_blocks(history: History, start: int) -> list[Candidate]:
 def _search_near(history: History, now: Tensor, start: int, near: int) -> list[Candidate]:
     past = history.packed(torch.arange(near, start + CHUNK_FRAMES))
     scores = _correlations(now, past, start - near).view(history.rows, history.columns, -1)
-    padded = functional.pad(scores, (0, 0, 1, 1, 1, 1))
-    pairs = padded[1:] + padded[:-1]
-    fours = (pairs[:, 1:] + pairs[:, :-1]).flatten(0, 1)
+    padded = functional.pad(scores, (0, 0, 1, 1, 1, 1)).permute(2, 0, 1)
+    fours = box_sum(padded, 2).permute(1, 2, 0).flatten(0, 1)
     best = fours.amax(0) / 4
     candidates = []
     for index in _strongest(best, _NEAR_CANDIDATES, thresholds.MIN_NEAR_CORRELATION):

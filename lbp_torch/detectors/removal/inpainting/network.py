@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from lbp_torch.detectors.layers import Residual
 from lbp_torch.detectors.removal.inpainting.glimpses import PLANE_COUNT
 
 _WIDTH, _COARSE_WIDTH = 64, 96
@@ -18,18 +19,8 @@ def _layer(inputs: int, outputs: int, side: int, stride: int = 1, spacing: int =
     )
 
 
-class _Residual(nn.Module):
-    def __init__(self, width: int, spacing: int = 1) -> None:
-        super().__init__()
-        self.branch = nn.Sequential(
-            nn.Conv2d(width, width, 3, 1, spacing, spacing, bias=False),
-            nn.BatchNorm2d(width),
-            nn.ReLU(),
-        )
-
-    def forward(self, maps: Tensor) -> Tensor:
-        changed: Tensor = maps + self.branch(maps)
-        return changed
+def _residual(width: int, spacing: int = 1) -> Residual:
+    return Residual(nn.Conv2d(width, width, 3, 1, spacing, spacing, bias=False))
 
 
 class InpaintingNetwork(nn.Module):
@@ -39,16 +30,16 @@ class InpaintingNetwork(nn.Module):
             _layer(PLANE_COUNT, _WIDTH, 4, 4),
             _layer(_WIDTH, 48, 3),
             _layer(48, _WIDTH, 3, 2),
-            _Residual(_WIDTH),
+            _residual(_WIDTH),
         )
         self.surroundings = nn.Sequential(
             _layer(_WIDTH, _COARSE_WIDTH, 3, 2),
-            *(_Residual(_COARSE_WIDTH, spacing) for spacing in (1, 2, 1)),
+            *(_residual(_COARSE_WIDTH, spacing) for spacing in (1, 2, 1)),
             _layer(_COARSE_WIDTH, _WIDTH, 1),
         )
         self.decide = nn.Sequential(
             _layer(3 * _WIDTH, _WIDTH, 1),
-            *(_Residual(_WIDTH, spacing) for spacing in (1, 2)),
+            *(_residual(_WIDTH, spacing) for spacing in (1, 2)),
             nn.Conv2d(_WIDTH, 1, 1),
         )
         self.to(memory_format=torch.channels_last)
