@@ -19,6 +19,9 @@ CONVERSIONS = {
     "half size": ["-vf", "scale=trunc(iw/4)*2:trunc(ih/4)*2", "-crf", "23"],
     "MPEG-4": ["-c:v", "mpeg4", "-q:v", "6"],
     "12 a second": ["-vf", "fps=12", "-vsync", "cfr", "-crf", "23"],
+    "short GOP": ["-crf", "30", "-g", "40"],
+    "half size, CRF 30": ["-vf", "scale=trunc(iw/4)*2:trunc(ih/4)*2", "-crf", "30"],
+    "150 kbit/s": ["-b:v", "150k", "-maxrate", "150k", "-bufsize", "100k", "-g", "100"],
 }
 MISSING = {"cut": range(100), "short_cut": range(10), "double_speed": range(1, 100, 2)}
 

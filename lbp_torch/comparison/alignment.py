@@ -2,19 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
 from lbp_torch.comparison.costs import Pairing, pairings
-from lbp_torch.comparison.paths import Run, cheapest_runs, stepwise, windows
+from lbp_torch.comparison.paths import Run, cheapest_runs, windows
 from lbp_torch.comparison.probes import Probes
+from lbp_torch.comparison.steps import with_steps_placed
 from lbp_torch.comparison.thumbnails import Thumbnails
 
 UNMATCHED = -1
 _DETOUR_RUNS, _NO_REPEAT = 400, 1.0
-_STAIR_FRAMES, _STAIR_MARGIN, _MAX_STAIR_CELLS = 40, 24, 4_000_000
 _BY_THE_CLOCK_COST, _WORSE_COST = 0.3, 5.0  # a frame, and in all
 
 
@@ -56,7 +55,7 @@ def _guess(pairing: Pairing) -> _Guess:
     runs, cost = cheapest_runs(pairing)
     runs = _without_detours(runs)
     if not pairing.slack:
-        runs = list(_with_stairs_refined(pairing, runs))
+        runs = with_steps_placed(pairing, runs)
     runs = _forwards(pairing, [*filter(None, (_within(pairing, run) for run in runs))])
     matches, last = np.full(len(pairing.questioned), UNMATCHED), len(pairing.reference) - 1
     for run in runs:
@@ -102,30 +101,6 @@ def _without_detours(runs: list[Run]) -> list[Run]:
             furthest = max(furthest, abs(earlier.offset - run.offset))
         kept.append(run)
     return kept
-
-
-def _with_stairs_refined(pairing: Pairing, runs: list[Run]) -> Iterator[Run]:
-    """Steps that follow closely, all one way, are a change of speed. Place each one exactly."""
-    flights = [runs[:2]]
-    for before, run, after in zip(runs, runs[1:], runs[2:], strict=False):
-        one_way = (run.offset - before.offset) * (after.offset - run.offset) > 0
-        if one_way and run.stop - run.start <= _STAIR_FRAMES:
-            flights[-1].append(after)
-        else:
-            flights.append([run, after])
-    offsets = np.repeat([run.offset for run in runs], [run.stop - run.start for run in runs])
-    for first, *between, last in (flight for flight in flights if len(flight) > 1):
-        height = abs(last.offset - first.offset)
-        margin = _STAIR_MARGIN + (0 if between else height)
-        frames = range(
-            max(first.stop - margin, (first.start + first.stop) // 2),
-            min(last.start + margin, (last.start + last.stop + 1) // 2),
-        )
-        if height > 1 and len(frames) * height <= _MAX_STAIR_CELLS:
-            offsets[frames] = stepwise(pairing, frames, offsets[frames])
-    start = 0
-    for offset, own in groupby(offsets.tolist()):
-        yield Run(start, start := start + sum(1 for _ in own), offset)
 
 
 def _within(pairing: Pairing, run: Run) -> Run | None:

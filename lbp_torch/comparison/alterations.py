@@ -1,20 +1,21 @@
 """Regions of matched frames that differ by more than an encoder explains."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
 
+from lbp_torch.comparison.faint import faint_pastes, freezes
+from lbp_torch.comparison.residuals import in_pieces
 from lbp_torch.detectors.spill import SpilledRun
 
-_PIECE_FRAMES = 256
 _MIN_LEVELS, _MIN_EXCESS, _MAX_USUAL_RISE = 5.0, 1.9, 0.7
 _MAX_USUAL = 1.2  # no encoder's errors are so large all through a file
 _MIN_BLOCK_FRAMES, _PLAIN_LEVELS = 6, 30.0
 _NEAR_FRAMES, _CONTEXT_FRAMES = 3, 400
-_FIXED_SHARE = 0.8
-_REGION_SHARE, _MIN_RISE = 0.3, 0.2
+_FIXED_SHARE, _LAG_FRAMES = 0.8, 6
+_REGION_SHARE, _MIN_RISE, _TRACE_SHARE = 0.3, 0.2, 0.25
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +28,7 @@ class Alteration:
 
 
 def alterations(residuals: SpilledRun) -> list[Alteration]:
-    usual = _each(residuals, range(residuals.frames), lambda records: records["usual"].copy())
+    usual = in_pieces(residuals, range(residuals.frames), lambda records: records["usual"].copy())
     if not (matched := np.flatnonzero(~np.isnan(usual))).size:
         return []
     typical = min(float(np.median(usual[matched])), _MAX_USUAL)
@@ -40,7 +41,7 @@ def alterations(residuals: SpilledRun) -> list[Alteration]:
 
     # A caption that the export added must not swallow the edits beside it.
     whole = range(residuals.frames)
-    counts = _each(residuals, whole, lambda records: flags(records).sum(0)[None]).sum(0)
+    counts = in_pieces(residuals, whole, lambda records: flags(records).sum(0)[None]).sum(0)
     fixed = ndimage.maximum_filter(counts >= max(_FIXED_SHARE * len(matched), _MIN_BLOCK_FRAMES), 3)
     labels = ndimage.label(ndimage.maximum_filter(fixed, 5))[0] * fixed
     found = [
@@ -53,30 +54,29 @@ def alterations(residuals: SpilledRun) -> list[Alteration]:
         for label in range(1, labels.max() + 1)
     ]
     near = ndimage.maximum_filter(fixed, 3)
-    sizes = _each(
+    sizes = in_pieces(
         residuals, whole, lambda own: (own["error"] * (flags(own) & ~near)).sum((1, 2), "f4")
     )
-    others: list[Alteration] = []
+    seeds = []
     for frames in _stretches(np.nan_to_num(sizes) > 0):
-        counts = _each(residuals, frames, lambda own: (flags(own) & ~near).sum(0)[None]).sum(0)
+        counts = in_pieces(residuals, frames, lambda own: (flags(own) & ~near).sum(0)[None]).sum(0)
         plainest = frames.start + int(np.nanargmax(sizes[frames]))
-        is_plain = counts.sum() >= _MIN_BLOCK_FRAMES or sizes[plainest] > _PLAIN_LEVELS
-        if is_plain and not (others and frames.stop <= others[-1].stop):
-            seed = Alteration(
-                start=frames.start, stop=frames.stop, blocks=counts > 0, plainest=plainest
-            )
+        if counts.sum() >= _MIN_BLOCK_FRAMES or sizes[plainest] > _PLAIN_LEVELS:
+            seeds.append(_alteration(frames, counts > 0, plainest))
+    seeds += [_alteration(*own) for own in faint_pastes(residuals, ~near)]
+    # A freeze has exact ends, which the encoder's errors after it must not blur.
+    frozen = [_alteration(frames, np.ones_like(near), frames[-1]) for frames in freezes(residuals)]
+    others = list(frozen)
+    for seed in seeds:
+        known = [(own.start, own.stop) for own in others]
+        known += [(own.start, own.stop + _LAG_FRAMES) for own in frozen]
+        if not any(start <= seed.start and seed.stop <= stop for start, stop in known):
             others.append(_grown(residuals, seed, ~near))
-            while len(others) > 1 and others[-1].start <= others[-2].stop:
-                others[-2:] = [_merged(*others[-2:])]
-    return sorted([*found, *others], key=lambda own: own.start)
+    return sorted([*found, *_merged(others)], key=lambda own: own.start)
 
 
-def _each(
-    residuals: SpilledRun, frames: range, measure: Callable[[np.ndarray], np.ndarray]
-) -> np.ndarray:
-    starts = frames[::_PIECE_FRAMES]
-    pieces = (residuals.read(start, min(start + _PIECE_FRAMES, frames.stop)) for start in starts)
-    return np.concatenate([measure(piece) for piece in pieces])
+def _alteration(frames: range, blocks: np.ndarray, plainest: int) -> Alteration:
+    return Alteration(start=frames.start, stop=frames.stop, blocks=blocks, plainest=plainest)
 
 
 def _stretches(flagged: np.ndarray) -> Iterator[range]:
@@ -86,9 +86,15 @@ def _stretches(flagged: np.ndarray) -> Iterator[range]:
             yield range(own[0], own[-1] + 1)
 
 
-def _merged(first: Alteration, second: Alteration) -> Alteration:
-    start, stop = min(first.start, second.start), max(first.stop, second.stop)
-    return replace(first, start=start, stop=stop, blocks=first.blocks | second.blocks)
+def _merged(parts: list[Alteration]) -> list[Alteration]:
+    """Join those that meet in time."""
+    kept: list[Alteration] = []
+    for own in sorted(parts, key=lambda own: own.start):
+        if kept and own.start <= (last := kept[-1]).stop:
+            kept[-1] = replace(last, stop=max(last.stop, own.stop), blocks=last.blocks | own.blocks)
+        else:
+            kept.append(own)
+    return kept
 
 
 def _grown(residuals: SpilledRun, seed: Alteration, free: np.ndarray) -> Alteration:
@@ -107,8 +113,8 @@ def _with_ends(
     residuals: SpilledRun, own: Alteration, seed: Alteration, context: range
 ) -> Alteration:
     """Take in the frames on each side for as long as the region's excess stays raised."""
-    usual = _each(residuals, context, lambda records: records["usual"].copy())
-    series = _each(residuals, context, lambda r: r["excess"][:, own.blocks].mean(1, np.float32))
+    usual = in_pieces(residuals, context, lambda records: records["usual"].copy())
+    series = in_pieces(residuals, context, lambda r: r["excess"][:, own.blocks].mean(1, np.float32))
     start, stop = seed.start - context.start, seed.stop - context.start
     # What the rest of the picture shares is the encoder's doing, unless all of it was changed.
     all_risen = np.nanmedian(usual[start:stop]) > np.nanquantile(usual, 0.3) + _MIN_RISE
@@ -122,8 +128,14 @@ def _with_ends(
     rise = float(np.nanmedian(series[start:stop]) - middle)
     # An encoder spends less on the frames just before other footage.
     least = max(min(0.4 * rise, spread), 0.12, 0.08 * rise * all_risen)
-    gains = np.nan_to_num(series - middle - least, nan=-99)
-    sums = (np.r_[0, side.clip(max=0.3).cumsum()] for side in (gains[:start][::-1], gains[stop:]))
+
+    def gains(outwards: np.ndarray) -> np.ndarray:
+        # After a sharp drop, what is left is the encoder's trace of the edit.
+        traces = _TRACE_SHARE * np.maximum.accumulate(np.nan_to_num(-np.diff(outwards)))
+        own = np.nan_to_num(outwards[1:] - middle - traces.clip(min=least), nan=-99)
+        return np.asarray(np.r_[0, own.clip(max=0.3).cumsum()])
+
+    sums = gains(series[start::-1]), gains(series[stop - 1 :])
     # Where the very next frame is as it should be, it takes more to go on.
     before, after = (
         int(own.argmax()) * bool(own.max() > _MIN_RISE * (1 if own[:2].max() > 0 else 4))
@@ -140,7 +152,7 @@ def _region(residuals: SpilledRun, own: Alteration, context: range, free: np.nda
             kept = records["excess"][~np.isnan(records["usual"])]
             return np.stack([kept.sum(0, np.float32), np.full(free.shape, len(kept))])[None]
 
-        return np.asarray(_each(residuals, frames, summed).sum(0))
+        return np.asarray(in_pieces(residuals, frames, summed).sum(0))
 
     inside = totals(range(own.start, own.stop))
     outside = totals(context) - inside

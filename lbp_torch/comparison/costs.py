@@ -11,7 +11,7 @@ from torch.nn import functional
 from lbp_torch.comparison.probes import Probes, sketches
 from lbp_torch.comparison.thumbnails import Thumbnails
 
-_NOISE_LEVELS, _UNMATCHED_LEVELS = 1.5, 30.0
+_UNMATCHED_LEVELS = 30.0
 _MAX_SKIPPED_OFFSETS = 48  # it costs less to measure so many than to read again
 
 
@@ -26,6 +26,8 @@ class Pairing:
     """The reference's frame for each questioned one, at an offset of 0."""
     slack: int
     """How many frames later the match may be, since a change of rate rounds times."""
+    noise_levels: float = 1.5
+    """Less than this is no motion."""
 
     @cached_property
     def leeway(self) -> int:
@@ -51,13 +53,20 @@ class Pairing:
             if (levels != np.arange(256)).any():
                 theirs = torch.from_numpy(levels).float()[theirs.long()]
             theirs = self._moving(theirs - background)
-            squares = torch.cdist(own, theirs).square_().div_(own.shape[1]).numpy()
+            apart = torch.addmm(
+                _energies(own)[:, None] + _energies(theirs), own, theirs.T, alpha=-2
+            )
+            squares = apart.clamp_(min=0).div_(own.shape[1]).numpy()
             rows = np.arange(len(own))[:, None, None]
             result[:, group] = np.where(inside, squares[rows, columns], result[:, group])
         return np.asarray(result.min(2))
 
     def _moving(self, departures: Tensor) -> Tensor:
-        return functional.softshrink(departures, _NOISE_LEVELS).mul_(self.probes.shown)
+        return functional.softshrink(departures, self.noise_levels).mul_(self.probes.shown)
+
+
+def _energies(rows: Tensor) -> Tensor:
+    return rows.norm(dim=1).square_()
 
 
 def pairings(questioned: Thumbnails, reference: Thumbnails, probes: Probes) -> list[Pairing]:

@@ -13,7 +13,6 @@ _WINDOW_FRAMES, _NEAR_OFFSETS, _MAX_BRIDGED_OFFSETS, _KEPT_OFFSETS = 192, 6, 300
 _JUMP_COST, _MAX_COST = 2.5, 2.0
 _CHANCE_COST = 0.25  # a coarse encoder lags, and so favours the frame before by up to this
 _LEAST_DISTANCE = 0.02
-_STEP_COST, _FINE_LEAST_DISTANCE = 0.05, 0.001
 
 
 class Run(NamedTuple):
@@ -59,31 +58,6 @@ def cheapest_runs(pairing: Pairing) -> tuple[list[Run], float]:
             totals = np.minimum(totals, jumped) + own
     totals += _JUMP_COST * (np.abs(offsets - ends[1]) > pairing.leeway)
     return _runs_of(paths[int(totals.argmin())], count), floor + float(totals.min())
-
-
-def stepwise(pairing: Pairing, frames: range, rough: np.ndarray) -> np.ndarray:
-    """Take each frame's offset over one or more steps in one direction, and place every step.
-
-    A single step stays, unless several fit plainly better.
-    """
-    way = 1 if rough[-1] > rough[0] else -1
-    offsets = np.arange(rough.min(), rough.max() + 1)
-    distances = np.concatenate([pairing.distances(own, offsets) for own in windows(frames)])
-    states = np.arange(len(offsets))
-    totals, origins = np.where(states == 0, 0.0, np.inf), []
-    for own in np.log(distances + _FINE_LEAST_DISTANCE)[:, ::way]:
-        earlier = np.minimum.accumulate(totals)
-        cheapest = np.maximum.accumulate(np.where(totals == earlier, states, 0))
-        origins.append(np.where(earlier + _STEP_COST < totals, cheapest, states))
-        totals = np.minimum(totals, earlier + _STEP_COST) + own
-    chosen = [len(offsets) - 1]
-    for origin in origins[:0:-1]:
-        chosen.append(origin[chosen[-1]])
-    fine: np.ndarray = offsets[::way][chosen[::-1]]
-    before, after = (distances[np.arange(len(own)), own - offsets[0]] for own in (rough, fine))
-    gains = np.log((before + _LEAST_DISTANCE) / (after + _LEAST_DISTANCE))
-    is_plain = (gains - _CHANCE_COST).clip(min=0).sum() > _JUMP_COST
-    return fine if is_plain or np.count_nonzero(np.diff(rough)) > 1 else rough
 
 
 def windows(frames: range) -> Iterator[range]:

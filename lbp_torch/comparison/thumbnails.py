@@ -2,12 +2,11 @@
 
 import math
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import groupby, islice
+from itertools import groupby
 
-import av
 import numpy as np
 import torch
 from torch import Tensor
@@ -18,13 +17,12 @@ from lbp_torch import ops
 from lbp_torch.core.results import Box
 from lbp_torch.detectors.spill import Spill, SpilledRun
 from lbp_torch.media.colour import convert
-from lbp_torch.media.frames import Frame
 from lbp_torch.media.geometry import Crop, Geometry
 from lbp_torch.media.index import StreamIndex
 from lbp_torch.media.pyav_reader import PyAVReader
 
 BLOCK_CELLS = 4
-_MAX_CELLS, _BATCH_PIXELS = 26_000, 2_500_000
+_MAX_CELLS, _BATCH_PIXELS = 26_000, 1_500_000
 _PLANAR = ("yuv420p", "yuvj420p")
 
 
@@ -47,6 +45,15 @@ class Grid:
         """Rows and columns. The last cells are repeated to fill them."""
         rows, columns = (-(-(n // self.side) // BLOCK_CELLS) for n in (self.height, self.width))
         return max(rows, 2), max(columns, 2)
+
+    @property
+    def fullness(self) -> Tensor:
+        """The share of each block's cells that are not repeats."""
+        down, across = (
+            (length // self.side / BLOCK_CELLS - torch.arange(count)).clamp(0, 1)
+            for length, count in zip((self.height, self.width), self.blocks, strict=True)
+        )
+        return down[:, None] * across
 
     def box_of(self, blocks: np.ndarray, picture: Geometry) -> Box:
         own = replace(
@@ -82,6 +89,7 @@ class Grid:
 class Thumbnails:
     records: SpilledRun
     """Each has ``luma`` by cell, and ``chroma`` by block."""
+    grid: Grid
     seconds: np.ndarray
     geometry: Geometry
     problems: list[str]
@@ -102,34 +110,56 @@ def read_thumbnails(stream: StreamIndex, grid: Grid, watch: Callable[[int], None
     layout = np.dtype([("luma", "u1", cells), ("chroma", "u1", (2, *grid.blocks))])
     run, seconds = SpilledRun(start_frame=0, record=layout, offset=0, file=Spill()), array("d")
     reader = PyAVReader(stream.path, stream)
-    for batch in _batches(reader):
-        geometry, records = batch[0][0].geometry, np.empty(len(batch), layout)
-        chroma = torch.stack([own for _, picture in batch for own in _chroma(picture, stream.crop)])
-        records["luma"] = grid.means(torch.stack([frame.luma for frame, _ in batch]), geometry)
+    for geometry, luma, chroma, times in _batches(reader, stream.crop):
+        records = np.empty(len(times), layout)
+        records["luma"] = grid.means(luma, geometry)
         records["chroma"] = grid.means(chroma, geometry, by_block=True).unflatten(0, (-1, 2))
         run.append(records)
         # In one buffer: small arrays that stay would keep each batch's memory from being reused.
-        seconds.extend(frame.seconds for frame, _ in batch)
-        watch(len(batch))
+        seconds.extend(times)
+        watch(len(times))
     return Thumbnails(
         records=run,
+        grid=grid,
         seconds=np.array(seconds),
         geometry=stream.opening().geometry,
         problems=reader.log.problems,
     )
 
 
-def _batches(reader: PyAVReader) -> Iterator[Sequence[tuple[Frame, av.VideoFrame]]]:
+def _batches(
+    reader: PyAVReader, crop: Crop
+) -> Iterator[tuple[Geometry, Tensor, Tensor, list[float]]]:
+    """Yield luma, chroma and times, in buffers that are used again.
+
+    A picture that is let go at once leaves the decoder its memory, still in the cache.
+    """
+    halved = Crop(*(side // 2 for side in crop))
     for geometry, pictures in groupby(reader.pictures(), lambda pair: pair[0].geometry):
         count = 1 + _BATCH_PIXELS // (geometry.stored_width * geometry.stored_height)
-        while batch := list(islice(pictures, count)):
-            yield batch
+        times, buffers = list[float](), list[np.ndarray]()
+        for frame, picture in pictures:
+            planar = picture if picture.format.name in _PLANAR else convert(picture, _PLANAR[0])
+            u, v = (halved.apply(from_dlpack(own.__dlpack__())) for own in planar.planes[1:])
+            buffers = buffers or [
+                np.empty((count, *frame.luma.shape), "u1"),
+                np.empty((count, 2, *u.shape), "u1"),
+            ]
+            luma, chroma = (own[len(times)] for own in buffers)
+            luma[:], chroma[0], chroma[1] = frame.luma.numpy(), u.numpy(), v.numpy()
+            times.append(frame.seconds)
+            if len(times) == count:
+                yield _batch(geometry, buffers, times)
+                times = []
+        if times:
+            yield _batch(geometry, buffers, times)
 
 
-def _chroma(picture: av.VideoFrame, crop: Crop) -> list[Tensor]:
-    planar = picture if picture.format.name in _PLANAR else convert(picture, _PLANAR[0])
-    halved = Crop(*(side // 2 for side in crop))
-    return [halved.apply(from_dlpack(plane.__dlpack__())) for plane in planar.planes[1:]]
+def _batch(
+    geometry: Geometry, buffers: list[np.ndarray], times: list[float]
+) -> tuple[Geometry, Tensor, Tensor, list[float]]:
+    luma, chroma = (torch.from_numpy(own[: len(times)]) for own in buffers)
+    return geometry, luma, chroma.flatten(0, 1), times
 
 
 def _filled(planes: Tensor, height: int, width: int) -> Tensor:

@@ -31,7 +31,7 @@ class SpilledRun:
 
     def append(self, records: np.ndarray) -> None:
         """Only the file's last run may grow, and only until any is read."""
-        self.file.write(records.tobytes())
+        self.file.write(np.ascontiguousarray(records).data)
         self.frames += len(records)
 
     def read(self, start: int, stop: int) -> np.ndarray:

@@ -96,8 +96,26 @@ def test_a_cut_that_the_timestamps_own_up_to_is_missing_too(reference, ffmpeg, t
 
 def test_double_speed_lacks_every_other_frame(differences):
     missing = differences(FRAMES[np.r_[0:60, 60:100:2, 100:160]])["missing"]
-    assert sum(end + 1 - start for start, end in missing) == 20
-    assert abs(missing[0][0] - 61) <= 1 and abs(missing[-1][1] - 99) <= 1
+    assert missing == [(frame, frame) for frame in range(61, 100, 2)]
+
+
+@pytest.mark.parametrize("edit", ["none", "paste", "freeze", "cut"])
+def test_an_empty_scene_is_compared_by_its_noise(tmp_path, edit):
+    rng = np.random.default_rng(0)
+    frames = OTHER[:1].repeat(160, 0)
+    for t in range(160):  # as an encoder leaves it: a little is drawn afresh in each frame
+        frames[t:] = np.where(rng.random((96, 128)) < 0.01, OTHER[0] + rng.integers(4), frames[t])
+    reference = write_video(tmp_path / "r.mp4", frames, crf="0")
+    if edit == "paste":
+        frames[60:100][:, *REGION] += 2
+    elif edit == "freeze":
+        frames[60:100] = frames[59]
+    elif edit == "cut":
+        frames = np.delete(frames, np.s_[60:100], 0)
+    found = lbp_torch.compare(write_video(tmp_path / "q.mp4", frames, crf="1"), reference)
+    runs = [(own.start_frame, own.end_frame) for own in found.missing + found.altered]
+    assert runs == ([] if edit == "none" else [(60, 99)])
+    assert bool(found.missing) == (edit == "cut") and not found.added
 
 
 def test_a_caption_does_not_hide_an_edit_and_nor_does_equal_brightness(reference, tmp_path):
