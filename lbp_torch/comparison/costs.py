@@ -66,7 +66,7 @@ class Pairing:
 
 
 def _energies(rows: Tensor) -> Tensor:
-    return rows.norm(dim=1).square_()
+    return torch.square(torch.linalg.vector_norm(rows, dim=1))
 
 
 def pairings(questioned: Thumbnails, reference: Thumbnails, probes: Probes) -> list[Pairing]:

@@ -122,7 +122,7 @@ def _even(costs: np.ndarray, rise: float) -> np.ndarray:
     totals = costs[:, 0].cumsum()[starts - 1] + costs[::-1, top].cumsum()[::-1][starts + len(climb)]
     totals += costs[starts[:, None] + np.arange(len(climb)), climb].sum(1)
     start = int(starts[totals.argmin()])
-    return np.r_[np.zeros(start, int), climb, np.full(count - start - len(climb), top)]
+    return np.pad(climb, (start, count - start - len(climb)), constant_values=(0, top))
 
 
 def _uneven(costs: np.ndarray) -> np.ndarray:

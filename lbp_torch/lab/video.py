@@ -98,19 +98,20 @@ def write_pictures(
 ) -> None:
     """``ticks`` times the frames, in periods of ``rate``; by default they are one apart."""
     options = dict(encoding.options)
-    if encoding.crf is not None:
+    if encoding.crf is not None and "qmin" not in options:
         options["crf"] = str(encoding.crf)
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file, av.open(file, "w") as container:
         stream = container.add_stream(encoding.codec, rate, options)
         assert isinstance(stream, VideoStream)
-        stream.pix_fmt = "yuvj420p" if encoding.codec == "mjpeg" else "yuv420p"
-        stream.codec_context.thread_count = 1  # the same bytes on any number of cores
+        encoder = stream.codec_context
+        encoder.pix_fmt = "yuvj420p" if encoding.codec == "mjpeg" else "yuv420p"
+        encoder.thread_count = 1  # the same bytes on any number of cores
         if encoding.kilobits is not None:
-            stream.bit_rate = 1000 * encoding.kilobits
+            encoder.bit_rate = 1000 * encoding.kilobits
         for index, picture in enumerate(pictures):
             if not index:
-                stream.width, stream.height = picture.width, picture.height
+                encoder.width, encoder.height = picture.width, picture.height
             picture.pts, picture.time_base = ticks[index] if ticks else index, 1 / rate
             container.mux(stream.encode(picture))
         container.mux(stream.encode())

@@ -19,7 +19,7 @@ from av.video.stream import VideoStream
 from lbp_torch.core.errors import MediaError
 from lbp_torch.core.results import Status
 from lbp_torch.media.geometry import Crop
-from lbp_torch.media.recognition import TEXT_FORMATS, check_head, diagnose
+from lbp_torch.media.recognition import TEXT_FORMATS, check_head, diagnose, lenient_tags
 
 _OPTIONS = {
     # Without this, a playlist named .mp4 makes FFmpeg read the files that it lists.
@@ -27,10 +27,6 @@ _OPTIONS = {
     # Generated timestamps are scrambled on AVI with B-frames.
     "fflags": "-genpts",
 }
-# PyAV 19 has no such option, and keeps the bytes of a tag that is not UTF-8 as surrogates.
-_LENIENT_TAGS: dict[str, Any] = (
-    {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
-)
 MAX_VIDEO_PIXELS = 70_000_000
 TAG_LENGTH, _MAX_TAGS = 200, 24
 _INVALID_SIZE = re.compile(r"Picture size (\d+)x(\d+) is invalid")
@@ -58,7 +54,7 @@ def open_container(path: Path, accelerator: HWAccel | None = None) -> Iterator[I
         with av.logging.Capture() as messages:
             try:
                 container = av.open(
-                    file, "r", container_options=_OPTIONS, hwaccel=accelerator, **_LENIENT_TAGS
+                    file, "r", container_options=_OPTIONS, hwaccel=accelerator, **lenient_tags()
                 )
             except (av.FFmpegError, OSError) as error:
                 _check_logged_size(messages)
@@ -102,7 +98,7 @@ def codec_of(stream: VideoStream) -> str:
 def crops_of(container: InputContainer) -> dict[int, Crop]:
     """By stream, what a player cuts off: MP4's clean aperture, or Matroska's pixel crop."""
     # PyAV 18 shows a stream's side data nowhere else.
-    description: str = container.dumps_format()  # type: ignore[attr-defined]
+    description: str = container.dumps_format()  # type: ignore[attr-defined, unused-ignore]
     _, *parts = re.split(r"^ +Stream #0:(\d+)", description, flags=re.MULTILINE)
     return {
         int(index): Crop(*map(int, crop.groups()))
@@ -123,7 +119,7 @@ def facts_of(container: InputContainer, stream: VideoStream) -> dict[str, Any]:
         "stored_size": f"{codec.width}x{codec.height}",
         "pixel_aspect": aspect and str(Fraction(aspect.numerator, aspect.denominator)),
         "frame_rate": stream.average_rate and round(float(stream.average_rate), 3),
-        "bit_rate": stream.bit_rate or container.bit_rate,
+        "bit_rate": codec.bit_rate or container.bit_rate,
         "sound": sound[0].codec_context.name if sound and sound[0].codec_context else None,
         "tags": {_printable(name): _printable(value) for name, value in tags},
     }

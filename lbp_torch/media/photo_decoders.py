@@ -20,6 +20,7 @@ from lbp_torch.media import signatures
 from lbp_torch.media.container import open_container
 from lbp_torch.media.jpeg import END_MARKER, JpegStream
 from lbp_torch.media.jpeg_xl import JpegXlHeader
+from lbp_torch.media.srgb import from_linear
 from lbp_torch.media.tiff import Tiff
 
 MAX_PHOTO_PIXELS = 260_000_000
@@ -33,7 +34,6 @@ _PILLOW_FORMATS = (
 )
 _FFMPEG_OPTIONS = {
     "err_detect": "explode",  # or damage would be painted over
-    "apply_trc": "iec61966_2_1",  # OpenEXR holds linear light
     "max_pixels": str(2 * MAX_PHOTO_PIXELS),
 }
 
@@ -162,9 +162,11 @@ def _by_ffmpeg(path: Path, file: BinaryIO) -> Photo:
         streams = [stream for stream in container.streams.video if stream.codec_context]
         if not streams:
             raise MediaError("FFmpeg has no decoder for this kind of picture.")
-        stream = max(streams, key=lambda one: one.width * one.height)  # an icon has several sizes
-        _check_size(stream.width, stream.height)
-        stream.codec_context.options, stream.codec_context.thread_count = dict(_FFMPEG_OPTIONS), 1
+        # An icon has several sizes.
+        stream = max(streams, key=lambda one: one.codec_context.width * one.codec_context.height)
+        decoder = stream.codec_context
+        _check_size(decoder.width, decoder.height)
+        decoder.options, decoder.thread_count = dict(_FFMPEG_OPTIONS), 1
         try:
             picture = next(container.decode(stream), None)
         except av.FFmpegError:
@@ -174,10 +176,12 @@ def _by_ffmpeg(path: Path, file: BinaryIO) -> Photo:
         _check_size(picture.width, picture.height)
         layout = picture.format
         has_alpha = layout.has_palette or any(part.is_alpha for part in layout.components)
+        if decoder.name == "exr":  # DPX files claim linear light too, and seldom hold it
+            pixels = from_linear(picture.to_ndarray(format="rgba64le", threads=1))
+        else:
+            pixels = picture.to_ndarray(format="rgba" if has_alpha else "rgb24", threads=1)
         return Photo(
-            image=Image.fromarray(
-                picture.to_ndarray(format="rgba" if has_alpha else "rgb24", threads=1)
-            ),
+            image=Image.fromarray(pixels),
             format=name.removesuffix("_pipe").upper(),
             decoder=f"pyav {av.__version__}",
         )

@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from lbp_torch.core.errors import MediaError
 from lbp_torch.core.results import Status
@@ -141,6 +141,13 @@ def _media_extension(path: Path) -> str | None:
     return None
 
 
+def lenient_tags() -> dict[str, Any]:
+    """PyAV 18 needs this for tags that are not UTF-8. Later ones keep their bytes as surrogates."""
+    import av
+
+    return {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+
+
 def _ffmpeg_finds_pictures(file: BinaryIO, head: bytes) -> bool:
     """Catch the rare formats, and streams that have lost their start."""
     import av
@@ -150,7 +157,7 @@ def _ffmpeg_finds_pictures(file: BinaryIO, head: bytes) -> bool:
     with os.fdopen(file.fileno(), "rb", buffering=0, closefd=False) as nameless:
         nameless.seek(0)
         try:
-            container = av.open(nameless, "r", container_options=options, metadata_errors="ignore")
+            container = av.open(nameless, "r", container_options=options, **lenient_tags())
         except (av.FFmpegError, OSError):
             return False
         with container:

@@ -21,6 +21,15 @@ def to_srgb(image: Image.Image, *, max_pixels: int | None = None) -> np.ndarray:
     return np.array((_converted(image, profile) if profile else image).convert("RGB"))
 
 
+def from_linear(rgba: np.ndarray) -> np.ndarray:
+    """Take ``(H, W, 4)`` uint16 in proportion to the light. Return it as uint8 sRGB, with alpha."""
+    light = np.linspace(0, 1, 2**16)
+    curve = np.where(light < 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
+    pixels: np.ndarray = (255 * curve).round().astype(np.uint8)[rgba]
+    pixels[..., 3] = rgba[..., 3] >> 8
+    return pixels
+
+
 def _converted(image: Image.Image, profile: bytes) -> Image.Image:
     try:
         target = ImageCms.createProfile("sRGB")

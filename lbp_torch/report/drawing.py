@@ -151,10 +151,11 @@ def video_writer(path: Path, codec: str, size: Size, options: dict[str, str]) ->
     with path.open("wb") as file, av.open(file, "w", format=path.suffix[1:]) as container:
         stream = container.add_stream(codec, options=options)
         assert isinstance(stream, VideoStream)
-        stream.width, stream.height = size[0] + size[0] % 2, size[1] + size[1] % 2
-        stream.time_base = stream.codec_context.time_base = tick = Fraction(1, _TICKS_PER_SECOND)
+        encoder = stream.codec_context
+        encoder.width, encoder.height = size[0] + size[0] % 2, size[1] + size[1] % 2
+        stream.time_base = encoder.time_base = tick = Fraction(1, _TICKS_PER_SECOND)
         # Players guess at a picture that does not name its matrix, and PyAV converts with BT.601.
-        stream.codec_context.colorspace, stream.codec_context.color_range = 6, 1
+        encoder.colorspace, encoder.color_range = 6, 1
         last, period = -1, _TICKS_PER_SECOND // 25
 
         def mux(frame: av.VideoFrame | None) -> None:

@@ -104,10 +104,11 @@ def test_an_empty_scene_is_compared_by_its_noise(tmp_path, edit):
     rng = np.random.default_rng(0)
     frames = OTHER[:1].repeat(160, 0)
     for t in range(160):  # as an encoder leaves it: a little is drawn afresh in each frame
-        frames[t:] = np.where(rng.random((96, 128)) < 0.01, OTHER[0] + rng.integers(4), frames[t])
+        drawn = np.kron(rng.random((48, 64)) < 0.004, np.ones((2, 2), bool))
+        frames[t:] = np.where(drawn, OTHER[0] + rng.integers(-3, 4), frames[t])
     reference = write_video(tmp_path / "r.mp4", frames, crf="0")
     if edit == "paste":
-        frames[60:100][:, *REGION] += 2
+        frames[60:100, 40:72, 64:104] += 2
     elif edit == "freeze":
         frames[60:100] = frames[59]
     elif edit == "cut":

@@ -59,7 +59,8 @@ def film(path, frames=None, *, codec="libx264", layout="yuv420p", colours=None, 
     if frames is None:
         frames = np.kron(tripod(50, walker=True), np.ones((2, 2), "u1"))
     with av.open(str(path), "w") as container:
-        options = {"crf": "14", "g": "5", "x265-params": "log-level=0", **options}
+        options = {"g": "5", **options} | ({} if codec == "mpeg4" else {"crf": "14"})
+        options |= {"x265-params": "log-level=0"} if codec == "libx265" else {}
         height, width = frames.shape[1:]
         stream = container.add_stream(codec, 5, options, width=width, height=height, pix_fmt=layout)
         for name, value in (colours or {}).items():

@@ -158,7 +158,7 @@ class SimulatedNvdec:
 
     def open(self, *args, hwaccel=None, **kwargs):
         container = self._open(*args, **kwargs)
-        if hwaccel is None or container.streams.video[0].codec.name not in self.codecs:
+        if hwaccel is None or container.streams.video[0].codec_context.name not in self.codecs:
             return container
         assert hwaccel.is_hw_owned and hwaccel.options == {"primary_ctx": "0", "current_ctx": "1"}
         assert threading.current_thread() in self.bound, "no CUDA context is current"
