@@ -9,7 +9,7 @@ import numpy as np
 from lbp_torch.comparison.costs import Pairing, pairings
 from lbp_torch.comparison.paths import Run, cheapest_runs, windows
 from lbp_torch.comparison.probes import Probes
-from lbp_torch.comparison.steps import with_steps_placed
+from lbp_torch.comparison.steps import with_steps_placed, without_lags
 from lbp_torch.comparison.thumbnails import Thumbnails
 
 UNMATCHED = -1
@@ -53,7 +53,7 @@ class _Guess(NamedTuple):
 
 def _guess(pairing: Pairing) -> _Guess:
     runs, cost = cheapest_runs(pairing)
-    runs = _without_detours(runs)
+    runs = without_lags(pairing, _without_detours(runs))
     if not pairing.slack:
         runs = with_steps_placed(pairing, runs)
     runs = _forwards(pairing, [*filter(None, (_within(pairing, run) for run in runs))])
@@ -64,6 +64,17 @@ def _guess(pairing: Pairing) -> _Guess:
     matched = matches != UNMATCHED
     matches[matched] = np.maximum.accumulate(matches[matched])
     missing = list(_missing(pairing, runs, matches))
+    # The clock's leeway lets one frame stand for a few, but not for a pause.
+    _, firsts, counts = np.unique(matches, return_index=True, return_counts=True)
+    for first, count in zip(firsts[counts > 2], counts[counts > 2], strict=True):
+        if (
+            matched[first]
+            and np.ptp(pairing.places[first : first + count]) > 2 * pairing.leeway + 2
+        ):
+            matches[first + 1 : first + count], matched[first + 1 : first + count] = (
+                UNMATCHED,
+                False,
+            )
     added = int((~matched).sum()) + sum(_crowded(pairing, run) for run in runs)
     alignment = Alignment(matches=matches, missing=missing, by_the_clock=bool(pairing.slack))
     return _Guess(alignment, cost, pairing.leeway, added + sum(len(own) for own, _ in missing))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from lbp_torch.comparison.faint import faint_pastes, freezes
+from lbp_torch.comparison.faint import Hold, faint_pastes
 from lbp_torch.comparison.residuals import in_pieces
 from lbp_torch.detectors.spill import SpilledRun
 
@@ -27,7 +27,7 @@ class Alteration:
     plainest: int
 
 
-def alterations(residuals: SpilledRun) -> list[Alteration]:
+def alterations(residuals: SpilledRun, held: list[Hold]) -> list[Alteration]:
     usual = in_pieces(residuals, range(residuals.frames), lambda records: records["usual"].copy())
     if not (matched := np.flatnonzero(~np.isnan(usual))).size:
         return []
@@ -63,15 +63,21 @@ def alterations(residuals: SpilledRun) -> list[Alteration]:
         plainest = frames.start + int(np.nanargmax(sizes[frames]))
         if counts.sum() >= _MIN_BLOCK_FRAMES or sizes[plainest] > _PLAIN_LEVELS:
             seeds.append(_alteration(frames, counts > 0, plainest))
-    seeds += [_alteration(*own) for own in faint_pastes(residuals, ~near)]
     # A freeze has exact ends, which the encoder's errors after it must not blur.
-    frozen = [_alteration(frames, np.ones_like(near), frames[-1]) for frames in freezes(residuals)]
-    others = list(frozen)
-    for seed in seeds:
-        known = [(own.start, own.stop) for own in others]
-        known += [(own.start, own.stop + _LAG_FRAMES) for own in frozen]
-        if not any(start <= seed.start and seed.stop <= stop for start, stop in known):
-            others.append(_grown(residuals, seed, ~near))
+    others, known = [], list[range]()
+    for frames, _ in held:
+        reach = range(frames.start - _LAG_FRAMES, frames.stop + _LAG_FRAMES)
+        early = range(reach.start, frames.stop)
+        if within := [own for own in seeds if own.start in early and own.stop - 1 in reach]:
+            frames = range(min(frames.start, within[0].start), frames.stop)
+            blocks = np.any([own.blocks for own in within], 0)
+            own = _alteration(frames, blocks, min(within[-1].plainest, frames[-1]))
+            blocks |= _region(residuals, own, _context(residuals, own), ~near)
+            others, known = [*others, own], [*known, reach]
+    for seed in [*seeds, *(_alteration(*own) for own in faint_pastes(residuals, ~near))]:
+        if not any(seed.start in own and seed.stop - 1 in own for own in known):
+            others.append(grown := _grown(residuals, seed, ~near))
+            known.append(range(grown.start, grown.stop))
     return sorted([*found, *_merged(others)], key=lambda own: own.start)
 
 
@@ -101,12 +107,15 @@ def _grown(residuals: SpilledRun, seed: Alteration, free: np.ndarray) -> Alterat
     """A paste is plain only while something moves behind it, but its noise is wrong throughout."""
     own = seed
     for _ in range(3):
-        context = range(
-            max(own.start - _CONTEXT_FRAMES, 0), min(own.stop + _CONTEXT_FRAMES, residuals.frames)
-        )
+        context = _context(residuals, own)
         own = _with_ends(residuals, own, seed, context)
         own = replace(own, blocks=_region(residuals, own, context, free) | seed.blocks)
     return own
+
+
+def _context(residuals: SpilledRun, own: Alteration) -> range:
+    start, stop = own.start - _CONTEXT_FRAMES, own.stop + _CONTEXT_FRAMES
+    return range(max(start, 0), min(stop, residuals.frames))
 
 
 def _with_ends(

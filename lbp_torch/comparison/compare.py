@@ -7,7 +7,8 @@ import numpy as np
 import torch
 
 from lbp_torch.comparison.alignment import UNMATCHED, Alignment, align
-from lbp_torch.comparison.alterations import alterations
+from lbp_torch.comparison.alterations import Alteration, alterations
+from lbp_torch.comparison.faint import Hold, holds
 from lbp_torch.comparison.probes import Probes, probe
 from lbp_torch.comparison.residuals import residuals_of
 from lbp_torch.comparison.thumbnails import Grid, Thumbnails, read_thumbnails
@@ -40,7 +41,8 @@ def compare_files(
     probes = probe(own, theirs)
     alignment = align(own, theirs, probes)
     matches = alignment.matches
-    altered = alterations(residuals_of(own, theirs, matches, probes.levels))
+    residuals = residuals_of(own, theirs, matches, probes.levels)
+    altered = alterations(residuals, held := list(holds(residuals)))
     return Comparison(
         version=__version__,
         questioned=_copy(questioned, own),
@@ -59,7 +61,7 @@ def compare_files(
             )
             for a in altered
         ],
-        notes=_notes(indices, (own, theirs), probes, alignment),
+        notes=_notes(indices, (own, theirs), probes, alignment) + _hold_notes(held, altered),
         shown=[(one.plainest, int(matches[one.plainest])) for one in altered],
     )
 
@@ -139,6 +141,17 @@ def _notes(
                 f"by up to {np.ptp(slips):.1f} s."
             )
     return notes
+
+
+def _hold_notes(held: list[Hold], altered: list[Alteration]) -> list[str]:
+    return [
+        f"The questioned copy holds its picture from frame {frames[0]} to {frames[-1]}, while the "
+        "reference's noise goes on. Nothing that moves is hidden. A freeze does that, and so does "
+        "an encoder that is short of bits."
+        for frames, is_odd in held
+        if is_odd
+        and not any(own.start < frames.stop and frames.start < own.stop for own in altered)
+    ]
 
 
 def _times_shown(questioned: Thumbnails, reference: Thumbnails, matches: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Edits that hide nothing that moves. They differ little, but not as an encoder's work does."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -12,7 +13,7 @@ _SLICE_FRAMES, _PIECE_SLICES = 4, 64
 _FADE_SLICES, _HELD_SLICES = 2, 3
 _PASTE_BLOCKS, _MIN_STEP = 4, 0.75  # a side, and in logs. Key frames have reached 0.47
 _MIN_FOLLOWED, _MAX_HELD, _MIN_JUMP = 0.5, 0.15, 1.5  # of the reference's change
-_MIN_FREEZE_FRAMES, _MIN_FREEZE_LEVELS, _MIN_CHANGE_LEVELS = 12, 0.25, 0.001
+_MIN_HOLD_FRAMES, _MIN_HOLD_LEVELS, _MIN_CHANGE_LEVELS = 12, 0.25, 0.001
 
 
 def faint_pastes(
@@ -49,22 +50,29 @@ def faint_pastes(
                 yield frames, near & (steps[index] > _MIN_STEP), frames[-1]
 
 
-def freezes(residuals: SpilledRun) -> Iterator[range]:
-    """Where a copy that follows even the reference's noise stops doing so, and then catches up."""
+class Hold(NamedTuple):
+    """The copy stops changing while the reference does not, and then catches up."""
+
+    frames: range
+    is_odd: bool
+    """Elsewhere it follows even the reference's noise."""
+
+
+def holds(residuals: SpilledRun) -> Iterator[Hold]:
+    """A freeze makes one. Where only noise changes, so does an encoder that is short of bits."""
     whole = range(residuals.frames)
     own, theirs = np.nan_to_num(in_pieces(residuals, whole, lambda r: r["changes"].copy())).T
     changing = np.flatnonzero(theirs > _MIN_CHANGE_LEVELS)
     shares = own[changing] / theirs[changing]
     held = np.flatnonzero(shares < _MAX_HELD)
     # A key frame, or an encoder that polishes the held picture, breaks a run for a moment.
-    for run in np.split(held, np.flatnonzero(np.diff(held) > 3) + 1):
-        if len(run) < _MIN_FREEZE_FRAMES or len(run) < 0.8 * np.ptp(run):
-            continue
+    runs = np.split(held, np.flatnonzero(np.diff(held) > 3) + 1)
+    runs = [own for own in runs if len(own) >= _MIN_HOLD_FRAMES and len(own) >= 0.8 * np.ptp(own)]
+    for run in runs:
         frames, others = changing[run], np.delete(shares, np.s_[run[0] : run[-1] + 1])
-        if theirs[frames].sum() < _MIN_FREEZE_LEVELS or len(others) < _MIN_FREEZE_FRAMES:
-            continue
         # It ends with a jump, which the frame before may have begun.
         stop = frames[-1] + 1 + int(np.r_[own[frames[-1] + 1 :][:3], 0].argmax())
         jumps = stop == len(own) or own[stop] > _MIN_JUMP * theirs[stop]
-        if jumps and np.quantile(others, 0.1) > _MIN_FOLLOWED:
-            yield range(frames[0], stop)
+        if jumps and theirs[frames].sum() > _MIN_HOLD_LEVELS:
+            is_odd = len(others) >= _MIN_HOLD_FRAMES and np.quantile(others, 0.1) > _MIN_FOLLOWED
+            yield Hold(range(frames[0], stop), bool(is_odd))

@@ -11,6 +11,7 @@ from lbp_torch.comparison.costs import Pairing
 _WINDOW_FRAMES, _NEAR_OFFSETS, _MAX_BRIDGED_OFFSETS, _KEPT_OFFSETS = 192, 6, 300, 3
 # A cost is the log of a distance over the frame's least.
 _JUMP_COST, _MAX_COST = 2.5, 2.0
+_TRIM_COST = 2.0  # where nothing tells them apart, the more innocent reading stands
 _CHANCE_COST = 0.25  # a coarse encoder lags, and so favours the frame before by up to this
 _LEAST_DISTANCE = 0.02
 
@@ -39,8 +40,7 @@ def cheapest_runs(pairing: Pairing) -> tuple[list[Run], float]:
         kept = offsets[np.argsort(totals, kind="stable")[:_KEPT_OFFSETS]]
         wanted = _candidates([int(offsets[best]), *near], [*kept, *ends])
         known = dict(zip(offsets.tolist(), zip(totals, paths, strict=True), strict=True))
-        # A trimmed start, or end, is as much a difference as a jump.
-        fresh = totals[best] + _JUMP_COST
+        fresh = totals[best] + (_JUMP_COST if start else _TRIM_COST)
         states = [
             known.get(own) or (fresh, _Path(start, own, paths[best] if start else None))
             for own in wanted.tolist()
@@ -56,7 +56,7 @@ def cheapest_runs(pairing: Pairing) -> tuple[list[Run], float]:
             for state in np.flatnonzero(totals > jumped).tolist():
                 paths[state] = _Path(frame, int(offsets[state]), paths[best])
             totals = np.minimum(totals, jumped) + own
-    totals += _JUMP_COST * (np.abs(offsets - ends[1]) > pairing.leeway)
+    totals += _TRIM_COST * (np.abs(offsets - ends[1]) > pairing.leeway)
     return _runs_of(paths[int(totals.argmin())], count), floor + float(totals.min())
 
 

@@ -49,7 +49,10 @@ def probe(questioned: Thumbnails, reference: Thumbnails) -> Probes:
             torch.where(likeness > best, start + places, matches),
             best.maximum(likeness),
         )
-    plain = np.flatnonzero(best.numpy() > _MIN_CORRELATION)
+    # A short reference holds the matches of only so many.
+    share = (reference.seconds[-1] + 0.01) / (questioned.seconds[-1] + 0.01)
+    plain = np.sort(best.argsort(descending=True)[: max(round(share * len(frames)), 1)].numpy())
+    plain = plain[best.numpy()[plain] > _MIN_CORRELATION]
     chosen = plain[:: len(plain) // _LEVEL_PROBES + 1]
     pairs = [
         [

@@ -19,9 +19,33 @@ from lbp_torch.comparison.thumbnails import Thumbnails
 
 _STAIR_FRAMES, _STAIR_MARGIN, _MAX_STAIR_CELLS = 40, 24, 4_000_000
 _SLIDE_FRAMES, _PLAIN_LIKENESS = 600, 2.0
+_MAX_LAG_DISTANCE = 0.3
 _SPEEDS = (2, 3, 4, 1.5)
 # A cost is the log of a distance.
 _LEAST_DISTANCE, _CHANCE_COST, _PLAIN_COST, _STEP_COST = 0.001, 0.1, 2.5, 0.05
+
+
+def without_lags(pairing: Pairing, runs: list[Run]) -> list[Run]:
+    """In an empty scene an encoder keeps an old picture, which looks like a step back in time."""
+    kept = runs[:1]
+    for run in runs[1:]:
+        offsets = run.offset, kept[-1].offset
+        if offsets[0] == offsets[1] or (offsets[0] < offsets[1] and _is_lag(pairing, run, offsets)):
+            kept[-1] = kept[-1]._replace(stop=run.stop)
+        else:
+            kept.append(run)
+    return kept
+
+
+def _is_lag(pairing: Pairing, run: Run, offsets: tuple[int, int]) -> bool:
+    lead = 0.0
+    for frames in windows(range(run.start, run.stop)):
+        behind, in_step = pairing.distances(frames, np.array(offsets)).T
+        if (in_step - behind).max() > _MAX_LAG_DISTANCE:
+            return False
+        behind, in_step = _in_step(pairing, frames, offsets)
+        lead += float((behind - in_step).sum())
+    return lead < _PLAIN_LIKENESS
 
 
 def with_steps_placed(pairing: Pairing, runs: list[Run]) -> list[Run]:
@@ -31,10 +55,10 @@ def with_steps_placed(pairing: Pairing, runs: list[Run]) -> list[Run]:
     for first, *between, last in _flights(runs):
         height = abs(last.offset - first.offset)
         margin = _STAIR_MARGIN + (0 if between else height)
-        frames = range(
-            max(first.stop - margin, (first.start + first.stop) // 2),
-            min(last.start + margin, (last.start + last.stop + 1) // 2),
-        )
+        # A run between two flights gives half of itself to each.
+        earliest = (first.start + first.stop) // 2 if first.start else 0
+        latest = (last.start + last.stop + 1) // 2 if last.stop < len(offsets) else last.stop
+        frames = range(max(first.stop - margin, earliest), min(last.start + margin, latest))
         if height > 1 and len(frames) * height <= _MAX_STAIR_CELLS:
             offsets[frames] = _stairs(fine, frames, offsets[frames])
     placed, start = [], 0
@@ -65,6 +89,7 @@ def _slid(pairing: Pairing, runs: list[Run]) -> list[Run]:
         totals = np.r_[0, earlier.cumsum()] + np.r_[later.sum() - later.cumsum(), 0]
         if totals.max() > totals[min(after.start - frames.start, len(frames))] + _PLAIN_LIKENESS:
             place = frames.start + int(totals.argmax())
+            place *= place > 1  # the first frame has no change to go by
             runs[index : index + 2] = before._replace(stop=place), after._replace(start=place)
     return [run for run in runs if run.start < run.stop]
 
@@ -76,13 +101,13 @@ def _in_step(pairing: Pairing, frames: range, offsets: tuple[int, int]) -> np.nd
     makes up no change that is still to come.
     """
 
-    def changes(copy: Thumbnails, offset: int) -> Tensor:
-        numbers = np.arange(frames.start - 1, frames.stop) + offset
+    def changes(copy: Thumbnails, numbers: np.ndarray) -> Tensor:
         pictures = sketches(copy.at(numbers.clip(0, len(copy) - 1))["luma"])
         return functional.normalize(pictures.diff(dim=0).clamp_(-1, 1))
 
-    own = changes(pairing.questioned, 0)
-    return np.stack([(own * changes(pairing.reference, offset)).sum(1) for offset in offsets])
+    numbers = np.arange(frames.start - 1, frames.stop).clip(min=0)
+    own, places = changes(pairing.questioned, numbers), pairing.places[numbers]
+    return np.stack([(own * changes(pairing.reference, places + by)).sum(1) for by in offsets])
 
 
 def _flights(runs: list[Run]) -> Iterator[list[Run]]:

@@ -74,6 +74,7 @@ def test_random_cuts_and_inserts_are_found_to_the_frame(differences, seed):
     [
         (np.r_[20:150], {"missing": [(0, 19), (150, 159)]}),
         (np.r_[0:60, [59] * 30, 90:160], {"altered": [(60, 89)]}),
+        (np.r_[0:30, [29] * 30, 60:100, [99] * 30, 130:160], {"altered": [(30, 59), (100, 129)]}),
         (np.r_[0:80, 50:160], {"added": [(80, 109)]}),
         (np.r_[0:90, 20:50, 120:160], {"altered": [(90, 119)]}),
     ],
@@ -115,8 +116,38 @@ def test_an_empty_scene_is_compared_by_its_noise(tmp_path, edit):
         frames = np.delete(frames, np.s_[60:100], 0)
     found = lbp_torch.compare(write_video(tmp_path / "q.mp4", frames, crf="1"), reference)
     runs = [(own.start_frame, own.end_frame) for own in found.missing + found.altered]
-    assert runs == ([] if edit == "none" else [(60, 99)])
+    expected = pytest.approx((60, 99), abs=int(edit == "cut"))
+    assert runs == ([] if edit in ("none", "freeze") else [expected])
+    assert ("from frame 60 to 99" in "".join(found.notes)) == (edit == "freeze")
     assert bool(found.missing) == (edit == "cut") and not found.added
+
+
+def test_an_encoder_that_keeps_an_old_picture_does_not_go_back_in_time(shared, ffmpeg, tmp_path):
+    reference, copy = tmp_path / "hall.ts", tmp_path / "copy.mp4"
+    ffmpeg(
+        "-i",
+        shared / "data/recordings/empty_hall_ir.ts",
+        "-frames:v",
+        "200",
+        "-c",
+        "copy",
+        reference,
+    )
+    ffmpeg("-i", reference, "-fps_mode", "passthrough", "-preset", "veryfast", "-crf", "28", copy)
+    assert lbp_torch.compare(copy, reference).same
+
+
+def test_a_pause_is_added_at_another_rate_too(reference, ffmpeg, tmp_path):
+    pause = "loop=50:1:80,setpts=N/25/TB,fps=12.5"
+    ffmpeg("-i", reference, "-vf", pause, copy := tmp_path / "q.mp4")
+    (added,) = lbp_torch.compare(copy, reference).added
+    assert (added.start_frame, added.end_frame) == pytest.approx((40, 64), abs=2)
+
+
+def test_a_short_reference_is_not_taken_to_be_altered(reference, tmp_path):
+    found = lbp_torch.compare(reference, write_video(tmp_path / "r.mp4", FRAMES[:12], crf="14"))
+    assert [(own.start_frame, own.end_frame) for own in found.added] == [(12, 159)]
+    assert not (found.altered or found.missing or found.notes)
 
 
 def test_a_caption_does_not_hide_an_edit_and_nor_does_equal_brightness(reference, tmp_path):
