@@ -4,6 +4,7 @@ It is no ``multiprocessing`` child, which would run the caller's script a second
 """
 
 import logging
+import os
 import pickle
 import queue
 import signal
@@ -55,7 +56,11 @@ def send(stream: IO[bytes], message: object) -> None:
 class _Process:
     def __init__(self, slot: int) -> None:
         command = [sys.executable, "-P", "-c", _PROGRAM, str(slot)]
-        self.child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        # Huge pages spare a worker most of its page faults. glibc takes this only as it starts.
+        environment = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", **os.environ}
+        self.child = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
+        )
         self.messages: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
         threading.Thread(target=self._listen, daemon=True).start()
         self.send(sys.path)

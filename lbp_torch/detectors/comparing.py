@@ -29,3 +29,8 @@ def after_motion(frames: np.ndarray, block_size: int, radius: int) -> tuple[np.n
     times, (height, width) = np.arange(len(vectors))[:, None, None], frames.shape[1:]
     moved = frames.take((times * height + y) * width + x).astype(np.int16)
     return np.abs(frames[1:, : len(rows), : len(columns)] - moved), vectors
+
+
+def quantile(values: np.ndarray, share: float, axis: int = 0) -> np.ndarray:
+    """One of the values themselves. Sorting is several times quicker than ``np.quantile``."""
+    return np.asarray(np.sort(values, axis).take(int(share * (values.shape[axis] - 1) + 0.5), axis))

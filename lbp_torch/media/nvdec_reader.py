@@ -100,9 +100,13 @@ class NvdecReader(PyAVReader):
         luma = plane if plane.element_size() == 1 else plane.view(torch.uint8)[:, 1::2]
         return luma, partial(self._colour, picture, geometry)
 
-    def _colour(self, picture: av.VideoFrame, geometry: Geometry) -> Tensor:
+    def _colour(
+        self, picture: av.VideoFrame, geometry: Geometry, *, stretched: bool = True
+    ) -> Tensor:
         """FFmpeg makes the same RGB as from the CPU decoder only from the same layout."""
-        return colour_of(convert(picture, self._layout), geometry, self.stream.crop)
+        return colour_of(
+            convert(picture, self._layout), geometry, self.stream.crop, stretched=stretched
+        )
 
 
 def _refuse_holes(packet: Packet) -> None:

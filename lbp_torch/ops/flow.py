@@ -51,7 +51,8 @@ def refine_flow(before: Tensor, after: Tensor, flow: Tensor) -> Tensor:
     return flow
 
 
-def warp(pictures: Tensor, flow: Tensor, *, mode: str = "bilinear") -> Tensor:
+@fusable
+def warp(pictures: Tensor, flow: Tensor, mode: str = "bilinear") -> Tensor:
     """Move ``(T, C, H, W)`` floats along a ``(T, 2, rows, columns)`` flow, in their pixels."""
     height, width = pictures.shape[2:]
     to_grid = flow.new_full((2, 1, 1), 2 / height)

@@ -32,6 +32,13 @@ def block_texture(frames: Tensor) -> Tensor:
     return _block_texture(frames)
 
 
+@fusable
+def block_detail(frames: Tensor) -> Tensor:
+    """Of ``block_texture``'s sums, only those of detail and of level, in that order."""
+    sums = block_texture(frames)
+    return torch.stack([sums[:, 3], sums[:, 0]], 1)
+
+
 def block_change(
     frames: Tensor, codes: Tensor, now: Tensor, then: Tensor, motion: Tensor
 ) -> Tensor:

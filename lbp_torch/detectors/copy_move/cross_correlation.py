@@ -3,6 +3,8 @@
 This finds copies of bare noise, which are too faint for keypoints.
 """
 
+from itertools import count, product
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -13,46 +15,56 @@ from lbp_torch.detectors.copy_move import thresholds
 from lbp_torch.detectors.copy_move.candidates import CHUNK_FRAMES, Candidate, Offset
 from lbp_torch.detectors.copy_move.cells import BLOCK_CELLS, TILE_CELLS
 from lbp_torch.detectors.copy_move.history import History
+from lbp_torch.ops.blocks import box_sum
 from lbp_torch.ops.signs import tile_agreement
 
-_REACH_FRAMES = 160
+_REACH_FRAMES, _SPAN_FRAMES = 160, 2 * CHUNK_FRAMES
 _MAX_CANDIDATES = 2
 _PEAKS = 12
-_PIECE = 128  # frequencies at a time, which stay in the cache
+_PIECE, _PLANES = 128, 16  # frequencies and lags at a time, which stay in the cache
 
 
 class CrossCorrelator:
     def __init__(self, history: History) -> None:
-        self._history = history
-        self._spectra: Tensor | None = None
+        self._history, self._spectra = history, list[Tensor]()
+        self._chunks = 0
 
-    def add(self, start: int) -> list[Candidate]:
-        """Take in the history's latest chunk, and return its candidates."""
-        history = self._history
-        signatures = history.signatures(torch.arange(start, start + CHUNK_FRAMES))
+    def add(self, start: int) -> list[tuple[int, Candidate]]:
+        """Take in the history's latest chunk. Every other gives candidates, each by its chunk."""
+        stop, self._chunks = start + CHUNK_FRAMES, self._chunks + 1
+        signatures = self._signatures(torch.arange(start, stop))
         # The lower half of each axis's frequencies, which survive a move by part of a cell.
         height, width = signatures.shape[1] // 2, signatures.shape[2] // 2
         whole = torch.fft.rfft2(signatures.float())[..., : width // 2 + 1]
-        now = torch.cat([whole[:, : height // 2], whole[:, -height // 2 :]], 1).flatten(1).T
-        past = now if self._spectra is None else torch.cat([self._spectra, now], 1)
-        self._spectra = past[:, -_REACH_FRAMES:]
-        length, first = past.shape[1], start + CHUNK_FRAMES - past.shape[1]
-        if length < 2 * CHUNK_FRAMES:
+        lower = torch.cat([whole[:, : height // 2], whole[:, -height // 2 :]], 1).flatten(1).T
+        self._spectra = [*self._spectra, lower][-(_REACH_FRAMES + _SPAN_FRAMES) // CHUNK_FRAMES :]
+        if self._chunks % 2 and self._history.end == stop:
+            return []
+        past = torch.cat(self._spectra, 1)
+        now, length = past[:, -_SPAN_FRAMES:], past.shape[1]
+        if length < _SPAN_FRAMES:
             return []
 
-        # Sliding the chunk along the past, forwards and backwards, is a product of spectra too.
-        size, kernels = length + CHUNK_FRAMES, torch.stack([now.flip(1), now]).conj_physical()
-        # The last offsets would pair the chunk with itself or, backwards, with its own mirror.
+        # Sliding the span along the past, forwards and backwards, is a product of spectra too.
+        size, kernels = length + _SPAN_FRAMES, torch.stack([now.flip(1), now]).conj_physical()
+        # The last offsets would pair the span with itself or, backwards, with its own mirror.
         sums = now.new_empty(2, length - thresholds.MIN_LAG_FRAMES, len(now))
         pieces = kernels.split(_PIECE, 1), past.split(_PIECE), sums.split(_PIECE, 2)
         for mine, theirs, out in zip(*pieces, strict=True):
             slid = torch.fft.ifft(torch.fft.fft(mine, size).mul_(torch.fft.fft(theirs, size)))
             out.copy_(slid[..., : out.shape[1]].mT)
-        planes = torch.fft.irfft2(sums.unflatten(2, (height, -1)), (height, width))
+        lags = sums.view(-1, height, width // 2 + 1).split(_PLANES)
+        planes = torch.cat([torch.fft.irfft2(own, (height, width)) for own in lags])
         planes[..., 0, 0] = 0  # copies in place have a search of their own
-        return [
-            self._place(offset, signatures, start) for offset in self._peaks(planes, start, first)
-        ]
+        start = stop - _SPAN_FRAMES
+        offsets = self._peaks(planes.view(2, -1, height, width), start, stop - length)
+        return [self._place(offset, start) for offset in offsets]
+
+    def _signatures(self, frames: Tensor) -> Tensor:
+        """Padded to sides with small factors, on which a transform is twice as quick."""
+        signatures = self._history.signatures(frames)
+        below, beside = (_quick_length(side) - side for side in signatures.shape[1:])
+        return functional.pad(signatures, (0, beside, 0, below)) if below or beside else signatures
 
     def _peaks(self, planes: Tensor, start: int, first: int) -> list[Offset]:
         """Pick from ``(2, lags, H, W)`` correlations: forwards and backwards, at half size."""
@@ -73,25 +85,36 @@ class CrossCorrelator:
             ridge, height_here = float(near.max()), float(heights[backwards, step])
             if ridge < thresholds.MAX_RIDGE_SHARE * height_here:
                 time = (
-                    start + first + step if backwards else start + CHUNK_FRAMES - 1 - first - step
+                    start + first + step if backwards else start + _SPAN_FRAMES - 1 - first - step
                 )
                 offset = Offset(time=time, backwards=bool(backwards), dx=2 * dx, dy=2 * dy)
                 ranked.append((float(z[backwards, step] * (1 - ridge / height_here)), offset))
         ranked.sort(key=lambda item: -item[0])
         return [offset for _, offset in ranked[:_MAX_CANDIDATES]]
 
-    def _place(self, offset: Offset, signatures: Tensor, start: int) -> Candidate:
+    def _place(self, offset: Offset, start: int) -> tuple[int, Candidate]:
         """Find the exact shift, and where it holds. Until now, shifts wrap round the picture."""
-        history, (height, width) = self._history, signatures.shape[1:]
-        theirs = history.signatures(offset.sources(torch.arange(start, start + CHUNK_FRAMES)))
-        shifts = [(offset.dx + x, offset.dy + y) for y in (-1, 0, 1) for x in (-1, 0, 1)]
-        moved = [theirs.roll((-dy, -dx), (1, 2)) for dx, dy in shifts]
-        tiles = torch.stack([tile_agreement(signatures, own)[0] for own in moved]).float().sum(1)
-        blocks = ops.block_sum(tiles, block_size=BLOCK_CELLS // TILE_CELLS)
-        fours = functional.avg_pool2d(blocks, 2, 1)
-        which, row, column = map(int, np.unravel_index(int(fours.argmax()), fours.shape))
+        frames = torch.arange(start, start + _SPAN_FRAMES)
+        own, theirs = self._signatures(frames), self._signatures(offset.sources(frames))
+        (height, width), shifts = own.shape[1:], list(product((-1, 0, 1), repeat=2))
+        theirs = theirs.roll((-offset.dy, -offset.dx), (1, 2))
+        theirs = functional.pad(theirs[None], (1, 1, 1, 1), mode="circular")[0]
+        moved = (theirs[:, 1 + y :, 1 + x :][:, :height, :width] for y, x in shifts)
+        tiles = np.stack([tile_agreement(own, other)[0].numpy() for other in moved])
+        chunks = tiles.reshape(len(shifts), -1, CHUNK_FRAMES, *tiles.shape[2:]).sum(2, np.int16)
+        blocks = ops.block_sum(torch.from_numpy(chunks), block_size=BLOCK_CELLS // TILE_CELLS)
+        fours = box_sum(blocks[..., : self._history.rows, : self._history.columns], 2).numpy()
+        which, row, column = map(int, np.unravel_index(fours.sum(1).argmax(), fours[:, 0].shape))
         x, y = (column + 1) * BLOCK_CELLS, (row + 1) * BLOCK_CELLS
-        dx, dy = (x + shifts[which][0]) % width - x, (y + shifts[which][1]) % height - y
-        return Candidate(
-            offset=Offset.from_estimate(offset.time, offset.backwards, dx, dy), x=x, y=y
-        )
+        dx = (x + offset.dx + shifts[which][1]) % width - x
+        dy = (y + offset.dy + shifts[which][0]) % height - y
+        exact = Offset.from_estimate(offset.time, offset.backwards, dx, dy)
+        # A match is followed onwards only, so it begins with the first chunk that has much of it.
+        first, second = fours[which, :, row, column].tolist()
+        chunk = start + CHUNK_FRAMES * (2 * first < second)
+        return chunk, Candidate(offset=exact, x=x, y=y)
+
+
+def _quick_length(side: int) -> int:
+    """The next in whole blocks that has no prime factor over 7."""
+    return next(n for n in count(side, BLOCK_CELLS) if 210**12 % n == 0)

@@ -1,7 +1,5 @@
 """Follow matches from chunk to chunk, and join them into runs."""
 
-from collections import deque
-
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -23,14 +21,16 @@ class Tracker:
     def __init__(self, history: History) -> None:
         self.history = history
         self._correlator, self._keypoints = CrossCorrelator(history), KeypointIndex(history)
-        self._pending: deque[tuple[int, list[Candidate]]] = deque()
+        self._pending: dict[int, list[Candidate]] = {}
         self._followed: list[Candidate] = []
         self._open: list[list[Match]] = []
 
     def propose(self, residual: Tensor, start: int) -> None:
         """Find candidates for the history's latest chunk, whose temporal residual is given."""
-        candidates = match_blocks(self.history, start) + self._correlator.add(start)
-        self._pending.append((start, candidates + self._keypoints.add(residual, start)))
+        self._pending[start] = match_blocks(self.history, start)
+        for chunk, candidate in self._correlator.add(start):
+            self._pending[chunk].append(candidate)
+        self._pending[start] += self._keypoints.add(residual, start)
 
     def advance(self) -> list[Run]:
         """Verify the chunks whose margin has arrived, and return the runs that have ended."""
@@ -42,9 +42,8 @@ class Tracker:
 
     def _verify_up_to(self, last_start: int) -> list[Run]:
         ended = []
-        while self._pending and self._pending[0][0] <= last_start:
-            start, candidates = self._pending.popleft()
-            for match in self._verify_chunk(start, candidates):
+        for start in [start for start in self._pending if start <= last_start]:
+            for match in self._verify_chunk(start, self._pending.pop(start)):
                 self._join(match)
             earliest = start - MARGIN_FRAMES
             ended += [self._run(run) for run in self._open if _has_ended(run, earliest)]

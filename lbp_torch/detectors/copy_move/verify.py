@@ -129,6 +129,9 @@ def _weigh(history: History, region: Region, screening: _Screening) -> _Evidence
     inliers, similarity = count_inliers(z), screening.similarity
     noise = strength_of(torch.minimum(z, screening.static_z))
     noise *= inliers >= thresholds.MIN_NOISE_INLIERS
+    best = max(strength_of(z) * similarity, thresholds.NOISE_GAIN * noise)
+    if best * (1 - sidelobe / height) ** 2 < thresholds.MIN_STRENGTH or sidelobe > height:
+        return None  # a recurrence can only weaken it
     recurrence = measure_recurrence(history, region)
     recurs = (
         recurrence.best > thresholds.MIN_RECURRING_SHARE * height

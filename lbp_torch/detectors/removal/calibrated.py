@@ -11,6 +11,7 @@ from lbp_torch.detectors.removal.cover_ups.model import CoverUpModel
 from lbp_torch.detectors.removal.cover_ups.traces import Traces, TraceSurvey
 from lbp_torch.detectors.removal.fills import FillMerger, Fills
 from lbp_torch.detectors.removal.inpainting.model import InpaintingModel
+from lbp_torch.detectors.removal.inpainting.pictures import Picture, PictureSurvey
 from lbp_torch.detectors.removal.model import RemovalModel
 from lbp_torch.detectors.removal.scores import ScoreSurvey, WindowScores
 from lbp_torch.media.frames import FrameBatch
@@ -24,7 +25,11 @@ class CalibratedFeature:
     sensitivity: str = "normal"
 
     def survey(self, scope: Scope) -> "_Survey":
-        return _Survey(ScoreSurvey(self.model, scope, still_too=is_clip(scope)), TraceSurvey())
+        return _Survey(
+            ScoreSurvey(self.model, scope, still_too=is_clip(scope)),
+            TraceSurvey(),
+            PictureSurvey(scope),
+        )
 
     def merger(self, scope: Scope) -> "_Merger":
         return _Merger(self, scope)
@@ -45,19 +50,23 @@ class Surveyed:
     is_clip: bool
     fills: Fills
     shots: list[Shot]
+    pictures: dict[int, Picture]
 
 
 @dataclass(frozen=True)
 class _Survey:
     scores: ScoreSurvey
     traces: TraceSurvey
+    pictures: PictureSurvey
 
     def prime(self, batch: FrameBatch) -> None:
         self.scores.prime(batch)
         self.traces.prime(batch)
 
-    def update(self, batch: FrameBatch) -> Iterator[WindowScores | Traces]:
-        return chain(self.scores.update(batch), self.traces.update(batch))
+    def update(self, batch: FrameBatch) -> Iterator[WindowScores | Traces | Picture]:
+        return chain(
+            self.scores.update(batch), self.traces.update(batch), self.pictures.update(batch)
+        )
 
     def finish(self) -> Iterator[WindowScores]:
         return self.scores.finish()
@@ -67,10 +76,13 @@ class _Merger:
     def __init__(self, feature: CalibratedFeature, scope: Scope) -> None:
         self._feature, self._scope, self._history = feature, scope, History()
         self._fills = FillMerger(feature.model.tail, feature.sensitivity, scope.start_frame)
+        self._pictures: dict[int, Picture] = {}
 
-    def add(self, evidence: WindowScores | Traces) -> None:
+    def add(self, evidence: WindowScores | Traces | Picture) -> None:
         if isinstance(evidence, Traces):
             self._history.add(evidence)
+        elif isinstance(evidence, Picture):
+            self._pictures[evidence.number] = evidence
         else:
             self._fills.add(evidence)
 
@@ -82,4 +94,5 @@ class _Merger:
             is_clip=is_clip(self._scope),
             fills=self._fills.finish(is_clip=is_clip(self._scope)),
             shots=self._history.finish(),
+            pictures=self._pictures,
         )

@@ -59,7 +59,14 @@ def decide(surveyed: Surveyed, look: SecondLook) -> Report:
             weak.append(finding)
     feature = surveyed.feature
     third = inpainted(
-        feature.inpainting, feature.sensitivity, scope, look, surveyed.shots, leads, scores
+        feature.inpainting,
+        feature.sensitivity,
+        scope,
+        look,
+        surveyed.shots,
+        surveyed.pictures,
+        leads,
+        scores,
     )
     for finding, masks in third.found:
         found = _with_inpainting(found, (finding, [masks]))

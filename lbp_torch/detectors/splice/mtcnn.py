@@ -3,6 +3,7 @@
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
@@ -45,7 +46,9 @@ def detect(picture: Tensor, device: torch.device) -> tuple[Tensor, Tensor]:
     """
     corners = _propose(picture, device)
     logits = corners[:, 0]
-    sums = functional.pad(picture.long().cumsum(1).cumsum(2), (1, 0, 1, 0)).permute(1, 2, 0)
+    sums = functional.pad(picture.permute(1, 2, 0).int(), (0, 0, 1, 0, 1, 0))
+    for axis in (1, 0):  # it may wrap round, which the differences undo
+        np.cumsum(sums.numpy(), axis, out=sums.numpy())
     for side in (24, 48):
         if not len(corners):
             return corners, logits[:0]
@@ -95,7 +98,11 @@ def _windows(sums: Tensor, corners: Tensor, side: int) -> Tensor:
         [own[:, :, None] for own in edges[0]],
         [own[:, None] for own in edges[1]],
     )
-    totals = sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
+
+    def at(y: Tensor, x: Tensor) -> Tensor:
+        return torch.from_numpy(sums.flatten(0, 1).numpy().take((y * sums.shape[1] + x).numpy(), 0))
+
+    totals = at(bottom, right) - at(top, right) - at(bottom, left) + at(top, left)
     return (totals / ((bottom - top) * (right - left))[..., None]).permute(0, 3, 1, 2)
 
 

@@ -6,12 +6,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from lbp_torch import ops
 from lbp_torch.detectors.copy_move import thresholds
 from lbp_torch.detectors.copy_move.candidates import Offset
 from lbp_torch.detectors.copy_move.seams import SEAM_CONTEXT, Seams, sudden_rise
 from lbp_torch.detectors.copy_move.second_look.footage import Clip
 from lbp_torch.detectors.copy_move.slow_residual import BLOCK_SIDE
 
+_PIECE_FRAMES = 4  # at a time, which stay in the cache
 _OUTWARDS, _INWARDS = 10, 4  # frames: agreement fades before a quiet copy ends, or spills past
 
 
@@ -47,15 +49,27 @@ def find_ends(own: Clip, theirs: Clip, offset: Offset, frames: Tensor, blocks: T
     return Ends(first, stop - 1, Seams(opening, closing, source_opening, source_closing))
 
 
+def _block_means(pictures: Tensor) -> Tensor:
+    """The last blocks may be partial."""
+
+    def sums(values: Tensor) -> Tensor:
+        below, beside = (-side % BLOCK_SIDE for side in values.shape[1:])
+        return ops.block_sum(functional.pad(values, (0, beside, 0, below)), block_size=BLOCK_SIDE)
+
+    return sums(pictures) / sums(torch.ones_like(pictures[:1]))
+
+
 class _Changes:
     """Each frame's fine and coarse change from the one before, in some blocks and in the rest."""
 
     def __init__(self, clip: Clip, blocks: Tensor) -> None:
         self._first, self._is_most = clip.first + 1, bool(blocks.float().mean() > 0.5)
         self._valid, self._intra = clip.valid[1:] & clip.valid[:-1], clip.intra[1:]
-        steps = clip.levels.diff(dim=0)
-        coarse = functional.avg_pool2d(steps, BLOCK_SIDE, ceil_mode=True).square_()
-        fine = functional.avg_pool2d(steps.abs_(), BLOCK_SIDE, ceil_mode=True)
+        pieces = []
+        for start in range(0, len(self._valid), _PIECE_FRAMES):
+            steps = clip.levels[start : start + _PIECE_FRAMES + 1].diff(dim=0)
+            pieces.append(torch.stack([_block_means(steps).square_(), _block_means(steps.abs_())]))
+        coarse, fine = torch.cat(pieces, 1)
         self._inside, self._outside = (
             torch.stack([fine[:, where].mean(1), coarse[:, where].mean(1).sqrt()]) * self._valid
             for where in (blocks, ~blocks)

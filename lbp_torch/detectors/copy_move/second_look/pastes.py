@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from lbp_torch import ops
+from lbp_torch.detectors.comparing import quantile
 from lbp_torch.detectors.copy_move import thresholds
 from lbp_torch.detectors.copy_move.candidates import Offset
 from lbp_torch.detectors.copy_move.cells import BLOCK_CELLS, cell_size_for, to_cells
@@ -23,6 +25,7 @@ from lbp_torch.detectors.copy_move.second_look.tracing import (
     find_time,
 )
 from lbp_torch.detectors.copy_move.windows import Window
+from lbp_torch.ops.blocks import box_sum
 
 _REACH_FRAMES = 128  # on each side of the step
 _PASTE_FRAMES = 20  # beside the step, which are taken to be pasted
@@ -75,11 +78,19 @@ class _Change:
     size_levels: float
     """How much it changes, brightness aside."""
 
+    @cached_property
+    def scene(self) -> Tensor:
+        """Without what passes through it."""
+        samples = self.around.levels[self.around.valid.nonzero()[::4, 0]].permute(1, 2, 0)
+        return torch.from_numpy(quantile(samples.contiguous().numpy(), 0.5, 2))
+
     def edge(self, frame: int) -> float:
         """How far a frame's mean level differs across the outline of what changes."""
         levels = self.around.at(torch.tensor([frame]))[0]
         flags = torch.stack([self.inside, ~self.pasted]).float()
-        sums, counts = (functional.avg_pool2d(x, 13, 1, 6) for x in (levels * flags, flags))
+        sums, counts = (
+            box_sum(functional.pad(x, (6,) * 4), 13) / 13**2 for x in (levels * flags, flags)
+        )
         within, without = (sums / counts)[:, (counts > 0.1).all(0)]
         return float((within - without).abs().mean().nan_to_num())
 
@@ -89,13 +100,10 @@ class _Change:
         if is_small or len(side) < thresholds.MIN_MATCH_FRAMES:
             return None
         footage, around, scale = self.footage, self.around, self.around.window.scale
-        scene = around.levels[around.valid.nonzero()[::4, 0]].median(0).values
         picture = around.part(side[:_STILL_FRAMES]).levels.mean(0)
         nearest = BLOCK_CELLS * cell_size_for(footage.geometry) // scale
-        place = find_place(picture, self.inside, scene, nearest)
-        if place.correlation < thresholds.MIN_PLACE_CORRELATION or self._differs(
-            picture, scene, place
-        ):
+        place = find_place(picture, self.inside, self.scene, nearest)
+        if place.correlation < thresholds.MIN_PLACE_CORRELATION or self._differs(picture, place):
             return None
         place = at_full_size(footage, side[1], self.box, place, scale)
         window = footage.within(self.box, place.dx, place.dy)
@@ -127,9 +135,9 @@ class _Change:
         )
         return Run((replace(match, pasted=True),), footage.geometry)
 
-    def _differs(self, picture: Tensor, scene: Tensor, place: Place) -> bool:
+    def _differs(self, picture: Tensor, place: Place) -> bool:
         """A quick look, which spares most steps a further reading."""
-        apart = (picture - scene.roll((-place.dy, -place.dx), (0, 1)))[self.inside]
+        apart = (picture - self.scene.roll((-place.dy, -place.dx), (0, 1)))[self.inside]
         return bool(
             (apart - apart.median()).abs().median() > thresholds.MIN_END_ERROR * self.size_levels
         )

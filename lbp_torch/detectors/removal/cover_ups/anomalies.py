@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lbp_torch.detectors.comparing import quantile
 from lbp_torch.detectors.examined import GREY_LEVELS
 from lbp_torch.detectors.removal.cover_ups.history import Shot, scattered
 from lbp_torch.detectors.removal.cover_ups.traces import Trace
@@ -104,11 +105,6 @@ def measure(shot: Shot, start: int, stop: int, ignored: np.ndarray) -> Anomalies
         peer_stillness=against_peers,
         strangeness=np.log1p(strangeness),
     )
-
-
-def quantile(values: np.ndarray, share: float, axis: int = 0) -> np.ndarray:
-    """One of the values themselves. Sorting is several times quicker than ``np.quantile``."""
-    return np.asarray(np.sort(values, axis).take(int(share * (values.shape[axis] - 1) + 0.5), axis))
 
 
 def _quiet_mean(change: np.ndarray) -> np.ndarray:

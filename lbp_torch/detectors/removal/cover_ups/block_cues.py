@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lbp_torch.detectors.comparing import correlation
+from lbp_torch.detectors.comparing import correlation, quantile
 from lbp_torch.detectors.examined import GREY_LEVELS
 from lbp_torch.detectors.forest import Cues
 from lbp_torch.detectors.removal.cover_ups.anomalies import (
@@ -10,7 +10,6 @@ from lbp_torch.detectors.removal.cover_ups.anomalies import (
     LOG_CHANGE,
     LOG_DETAIL,
     Anomalies,
-    quantile,
 )
 from lbp_torch.detectors.removal.cover_ups.candidates import STEP_PRICE
 from lbp_torch.detectors.removal.cover_ups.spots import spot_cues

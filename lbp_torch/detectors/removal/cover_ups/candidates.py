@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from lbp_torch.detectors.removal.cover_ups.anomalies import BIN_FRAMES, Anomalies, quantile
+from lbp_torch.detectors.comparing import quantile
+from lbp_torch.detectors.removal.cover_ups.anomalies import BIN_FRAMES, Anomalies
 from lbp_torch.detectors.removal.cover_ups.spots import spotted
 from lbp_torch.detectors.removal.cover_ups.tubes import Rect, Tube, best_rect
 

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy import ndimage
 
+from lbp_torch.detectors.comparing import quantile
 from lbp_torch.detectors.examined import GREY_LEVELS
-from lbp_torch.detectors.removal.cover_ups.anomalies import BIN_FRAMES, Anomalies, quantile
+from lbp_torch.detectors.removal.cover_ups.anomalies import BIN_FRAMES, Anomalies
 from lbp_torch.detectors.removal.cover_ups.traces import Trace
 
 # In grey levels a pixel.

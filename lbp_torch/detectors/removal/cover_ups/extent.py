@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from lbp_torch.detectors.removal.cover_ups.anomalies import BIN_FRAMES, quantile
+from lbp_torch.detectors.comparing import quantile
+from lbp_torch.detectors.removal.cover_ups.anomalies import BIN_FRAMES
 from lbp_torch.detectors.removal.cover_ups.candidates import MIN_FRAMES
 from lbp_torch.detectors.removal.cover_ups.chapters import OWN_FRAMES, chapter
 from lbp_torch.detectors.removal.cover_ups.history import Shot

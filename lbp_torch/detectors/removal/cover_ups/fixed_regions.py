@@ -3,9 +3,10 @@
 import numpy as np
 
 from lbp_torch.core.results import Note
+from lbp_torch.detectors.comparing import quantile
 from lbp_torch.detectors.examined import reduced
 from lbp_torch.detectors.protocol import SecondLook
-from lbp_torch.detectors.removal.cover_ups.anomalies import LOG_DETAIL, quantile
+from lbp_torch.detectors.removal.cover_ups.anomalies import LOG_DETAIL
 from lbp_torch.detectors.removal.cover_ups.closeup import detail
 from lbp_torch.detectors.removal.cover_ups.history import Shot
 from lbp_torch.detectors.removal.cover_ups.seams import sides

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from lbp_torch.detectors.comparing import after_motion, correlation
+from lbp_torch.detectors.comparing import after_motion, correlation, quantile
 from lbp_torch.detectors.forest import Cues
-from lbp_torch.detectors.removal.cover_ups.anomalies import quantile
 from lbp_torch.detectors.removal.cover_ups.block_cues import by_strength, mean
 from lbp_torch.detectors.removal.cover_ups.closeup import Closeup, End, detail, smoothed
 from lbp_torch.detectors.removal.cover_ups.seams import clipped_motion, seam_strengths, sides

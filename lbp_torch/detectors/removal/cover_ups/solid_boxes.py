@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lbp_torch.detectors.removal.cover_ups.anomalies import quantile
+from lbp_torch.detectors.comparing import quantile
 from lbp_torch.detectors.removal.cover_ups.closeup import Closeup
 from lbp_torch.detectors.removal.cover_ups.seams import sides
 from lbp_torch.detectors.removal.cover_ups.tubes import Rect, best_rect

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import ndimage
 
-from lbp_torch.detectors.removal.cover_ups.anomalies import BIN_FRAMES, Anomalies, quantile
+from lbp_torch.detectors.comparing import quantile
+from lbp_torch.detectors.removal.cover_ups.anomalies import BIN_FRAMES, Anomalies
 from lbp_torch.detectors.removal.cover_ups.tubes import Rect, Tube, best_rect, best_run, masks
 
 FLOOR = -5.0

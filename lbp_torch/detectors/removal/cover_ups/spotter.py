@@ -8,13 +8,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from lbp_torch.detectors.comparing import quantile
 from lbp_torch.detectors.examined import GREY_LEVELS
 from lbp_torch.detectors.removal.cover_ups.anomalies import (
     BIN_FRAMES,
     LOG_CHANGE,
     LOG_DETAIL,
     Anomalies,
-    quantile,
 )
 from lbp_torch.detectors.removal.cover_ups.spots import FLOOR
 

@@ -1,11 +1,12 @@
 """The survey: a few bytes for each block of each frame, from exact sums."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from lbp_torch import ops
 from lbp_torch.detectors.examined import (
@@ -18,6 +19,7 @@ from lbp_torch.detectors.examined import (
 )
 from lbp_torch.media.frames import FrameBatch
 from lbp_torch.media.geometry import Geometry
+from lbp_torch.ops.texture import block_detail
 
 LAGS = (1, 4, 12)
 
@@ -48,21 +50,23 @@ class Traces:
 
 class TraceSurvey:
     def __init__(self) -> None:
-        self._earlier: torch.Tensor | None = None
+        self._earlier: Tensor | None = None
 
     def prime(self, batch: FrameBatch) -> None:
-        self._with_earlier(batch)
+        self._take(batch)
 
     def update(self, batch: FrameBatch) -> Iterator[Traces]:
-        luma, past = self._with_earlier(batch), LAGS[-1]
+        earlier, luma = self._take(batch), examined_luma(batch)
         if min(luma.shape[1:]) < MIN_SIDE:
             return
-        own = luma[past:]
-        level, _, _, detail, *_ = ops.block_texture(own).unbind(1)
-        changes = [block_changes(batch, luma[past - 1 : past])]
-        changes += [ops.block_distance(own, luma[past - lag : -lag]) for lag in LAGS[1:]]
-        coherence = ops.count_unchanged(ops.spatial_lbp(luma[past - 1 :]))
-        totals, side = pooled(torch.stack([*changes, detail, level, coherence], 1))
+        codes, last_codes = ops.spatial_lbp(luma), ops.spatial_lbp(earlier[-1:])
+        sums = [
+            block_changes(batch, earlier[-1:]),
+            *(_lagged(ops.block_distance, earlier, luma, lag) for lag in LAGS[1:]),
+            *block_detail(luma).unbind(1),
+            _lagged(ops.count_equal, last_codes, codes, 1),
+        ]
+        totals, side = pooled(torch.stack(sums, 1))
         values = np.empty(totals.shape, np.uint8)
         values[:, : Trace.LEVEL] = log_bytes(side)[totals[:, : Trace.LEVEL]]
         values[:, Trace.LEVEL] = totals[:, Trace.LEVEL] // side**2
@@ -78,11 +82,21 @@ class TraceSurvey:
             cell_size=side * reduction_for(geometry.stored_width, geometry.stored_height),
         )
 
-    def _with_earlier(self, batch: FrameBatch) -> torch.Tensor:
-        """Before a shot's start, its first frame stands in."""
-        luma = examined_luma(batch)
-        if self._earlier is None or not batch.continues:
-            self._earlier = luma[:1].expand(LAGS[-1], -1, -1)
-        joined = torch.cat([self._earlier, luma])
-        self._earlier = joined[-LAGS[-1] :]
-        return joined
+    def _take(self, batch: FrameBatch) -> Tensor:
+        """Return the frames before a batch. Before a shot's start, its first frame stands in."""
+        earlier, luma, past = self._earlier, examined_luma(batch), LAGS[-1]
+        if earlier is None or not batch.continues:
+            earlier = luma[:1].expand(past, -1, -1)
+        self._earlier = (
+            luma[-past:] if len(luma) >= past else torch.cat([earlier[len(luma) :], luma])
+        )
+        return earlier
+
+
+def _lagged(
+    compare: Callable[[Tensor, Tensor], Tensor], earlier: Tensor, own: Tensor, lag: int
+) -> Tensor:
+    """Compare each frame with the one so many before. To join the pictures would copy them all."""
+    return torch.cat(
+        [compare(own[:lag], earlier[-lag:][: len(own)]), compare(own[lag:], own[:-lag])]
+    )

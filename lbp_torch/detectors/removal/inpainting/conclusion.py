@@ -1,6 +1,6 @@
 """What the inpainting networks add to the removal detector's report."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,6 +16,7 @@ from lbp_torch.detectors.removal.inpainting.moments import (
     moments_of_clip,
     moments_of_recording,
 )
+from lbp_torch.detectors.removal.inpainting.pictures import Picture
 from lbp_torch.detectors.removal.inpainting.search import Search
 from lbp_torch.detectors.spill import SpilledRun
 
@@ -35,6 +36,7 @@ def inpainted(
     scope: Scope,
     look: SecondLook,
     shots: Sequence[SpilledRun],
+    kept: Mapping[int, Picture],
     leads: Iterable[Lead],
     scores: ScoreTrack,
 ) -> Inpainted:
@@ -48,7 +50,9 @@ def inpainted(
         return model.tail.score(strength, normal)
 
     moments = moments_of_clip(spans) if is_clip(scope) else moments_of_recording(spans, leads)
-    runs = Search(model=model, scope=scope, look=look, shots=spans).followed(moments, least)
+    runs = Search(model=model, scope=scope, look=look, shots=spans, kept=kept).followed(
+        moments, least
+    )
     found, weak = [], []
     for run in runs:
         seconds = partial(_seconds, by_frames[run.shot])

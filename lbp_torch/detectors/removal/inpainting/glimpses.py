@@ -36,7 +36,7 @@ def planes_of(pictures: Tensor) -> Tensor:
     yuv = (rgb.new_tensor(_TO_YUV) @ rgb.flatten(2)).view_as(rgb)
     luma, others = yuv[:, 0].round().byte(), [0, 1, 3, 4]
     flow, now = _flow_to_middle(luma), yuv[2]
-    aligned = warp(yuv[others, :1], flow, mode="bicubic")[:, 0]
+    aligned = warp(yuv[others, :1], flow, "bicubic")[:, 0]
     chroma = warp(yuv[[0, 4], 1:], flow[[0, 3]]).mean(0)
     codes = ops.spatial_lbp(torch.cat([aligned[1:3].round().clamp(0, 255).byte(), luma[2:3]]))
     wide = (flow[0] - flow[3]) / (2 * REACH)

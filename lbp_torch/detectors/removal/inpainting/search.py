@@ -1,18 +1,20 @@
 """The second look: glimpse the chosen moments, and follow what shows there in both directions."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import heapq
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from lbp_torch.detectors.examined import MIN_SIDE, reduced, reduction_for
+from lbp_torch.detectors.examined import MIN_SIDE
 from lbp_torch.detectors.masks import region_cells, touched_cells
 from lbp_torch.detectors.protocol import Scope, SecondLook
 from lbp_torch.detectors.removal.inpainting.glimpses import CELL_SIZE, LAGS, REACH, planes_of
 from lbp_torch.detectors.removal.inpainting.model import InpaintingModel
 from lbp_torch.detectors.removal.inpainting.moments import STEP_FRAMES, glimpse_frames
+from lbp_torch.detectors.removal.inpainting.pictures import Picture, picture_of
 from lbp_torch.detectors.removal.inpainting.runs import FLOOR, SUSTAINED, Glimpse, Run, peak_of
 from lbp_torch.media.geometry import Geometry
 
@@ -28,6 +30,7 @@ class Search:
     scope: Scope
     look: SecondLook
     shots: Sequence[range]
+    kept: Mapping[int, Picture] = field(default_factory=dict)
     glimpses: dict[int, Glimpse] = field(default_factory=dict)
 
     def confirmed(self, moments: Sequence[int], least: float) -> list[Run]:
@@ -61,17 +64,11 @@ class Search:
     @torch.inference_mode()
     def glimpse(self, frames: Iterable[int]) -> None:
         wanted, pictures = set(frames) - self.glimpses.keys(), dict[int, Tensor]()
-        for frame in self.look.chosen_frames(sorted({n + lag for n in wanted for lag in LAGS})):
-            shown = frame.geometry.upright
-            factor = reduction_for(shown.stored_width, shown.stored_height)
-            is_plain = shown == Geometry.plain(shown.width, shown.height)
-            colour = frame.colour() if is_plain else frame.colour(stretched=False)
-            colour = colour.to(self.model.device).permute(2, 0, 1)
-            pictures = {n: own for n, own in pictures.items() if n >= frame.number - 2 * REACH}
-            pictures[frame.number] = reduced(colour.contiguous(), factor)
-            middle = frame.number - REACH
+        for number, pixels, shown, factor in self._pictures(wanted):
+            pictures = {n: own for n, own in pictures.items() if n >= number - 2 * REACH}
+            pictures[number], middle = pixels.to(self.model.device), number - REACH
             numbers = [middle + lag for lag in LAGS]
-            is_large_enough = min(pictures[frame.number].shape[1:]) >= MIN_SIDE
+            is_large_enough = min(pixels.shape[1:]) >= MIN_SIDE
             if middle in wanted and is_large_enough and pictures.keys() >= set(numbers):
                 planes = planes_of(torch.stack([pictures[n] for n in numbers]).permute(0, 2, 3, 1))
                 logits, size = self.model.logits(planes).cpu().numpy(), CELL_SIZE * factor
@@ -82,6 +79,15 @@ class Search:
                     cell_size=size,
                     geometry=shown,
                 )
+
+    def _pictures(self, moments: set[int]) -> Iterator[Picture]:
+        numbers = sorted({moment + lag for moment in moments for lag in LAGS})
+        frames = self.look.chosen_frames([number for number in numbers if number not in self.kept])
+        return heapq.merge(
+            (self.kept[number] for number in numbers if number in self.kept),
+            (picture_of(frame.number, frame.colour, frame.geometry) for frame in frames),
+            key=lambda picture: picture.number,
+        )
 
     def _barred(self, shown: Geometry, size: int) -> np.ndarray:
         grid = shown, torch.zeros(1, 2, dtype=torch.int64, device="cpu"), size

@@ -10,11 +10,13 @@ from lbp_torch.ops.kernels.cpu.signs import (
     tile_agreement,
     unpack_signs,
 )
-from lbp_torch.ops.kernels.cpu.texture import block_change, block_texture
+from lbp_torch.ops.kernels.cpu.texture import block_change, block_detail, block_texture
+from lbp_torch.ops.kernels.cpu.warp import warp
 
 __all__ = [
     "align",
     "block_change",
+    "block_detail",
     "block_distance",
     "block_texture",
     "cell_means",
@@ -29,4 +31,5 @@ __all__ = [
     "temporal_lbp",
     "tile_agreement",
     "unpack_signs",
+    "warp",
 ]

@@ -20,6 +20,13 @@ def block_texture(frames: Tensor) -> Tensor:
     return sums
 
 
+def block_detail(frames: Tensor) -> Tensor:
+    count, height, width = frames.shape
+    sums = frames.new_empty(count, 2, height // 8, width // 8, dtype=torch.int32)
+    _detail(dense(frames), sums.numpy())
+    return sums
+
+
 def block_change(frames: Tensor, codes: Tensor, now: Tensor, then: Tensor, motion: Tensor) -> Any:
     if len(now) and not 0 <= min(now.min(), then.min()) <= max(now.max(), then.max()) < len(frames):
         return NotImplemented  # the tensor code counts from the end, or raises
@@ -42,6 +49,25 @@ def _pad(picture: np.ndarray, padded: np.ndarray) -> None:
 def _size(value: int) -> Any:
     """The absolute value. Unlike ``abs``, it stays in 16 bits."""
     return max(np.int16(value), np.int16(-value))
+
+
+@compiled
+def _detail(frames: np.ndarray, sums: np.ndarray) -> None:
+    count, height, width = frames.shape
+    padded, cap = np.empty((height + 2, width + 2), np.uint8), np.int16(_CAP)
+    details, levels = np.empty(8 * sums.shape[3], np.int16), np.empty(8 * sums.shape[3], np.int16)
+    for t in range(count):
+        _pad(frames[t], padded)
+        for row in range(sums.shape[2]):
+            details[:], levels[:] = 0, 0
+            for y in range(8 * row, 8 * row + 8):
+                up, level, down = padded[y], padded[y + 1], padded[y + 2]
+                for x in range(len(details)):
+                    around = np.int16(level[x]) + level[x + 2] + up[x + 1] + down[x + 1]
+                    details[x] += min(_size(around - 4 * level[x + 1]), cap)
+                    levels[x] += level[x + 1]
+            fold_eights(details, sums[t, 0, row])
+            fold_eights(levels, sums[t, 1, row])
 
 
 @compiled
