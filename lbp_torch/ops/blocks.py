@@ -72,6 +72,11 @@ def block_sum(values: Tensor, *, block_size: int = 8) -> Tensor:
         [[4.0, 4.0]]
     """
     check_at_least("block_size", block_size, 1)
+    return _block_sum(values, block_size)
+
+
+@fusable
+def _block_sum(values: Tensor, block_size: int) -> Tensor:
     down, across = values.shape[-2] // block_size, values.shape[-1] // block_size
     whole = values[..., : down * block_size, : across * block_size]
     columns = torch.unflatten(whole, -2, (down, block_size)).sum(-2, dtype=values.dtype)

@@ -1,5 +1,7 @@
 """Binary morphology on ``(..., H, W)`` bool masks, with a square element and replicated edges."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -11,21 +13,12 @@ def dilate(mask: Tensor, *, size: int = 3) -> Tensor:
         >>> dilate(torch.tensor([[True, False, False]])).tolist()
         [[True, True, False]]
     """
-    _check(mask, size)
-    for axis in (-2, -1):
-        length, grown = mask.shape[axis], mask.clone()
-        for step in range(1, min(size // 2 + 1, length)):
-            kept = length - step
-            grown.narrow(axis, step, kept).logical_or_(mask.narrow(axis, 0, kept))
-            grown.narrow(axis, 0, kept).logical_or_(mask.narrow(axis, step, kept))
-        mask = grown
-    return mask
+    return _spread(mask, size, Tensor.bitwise_or_)
 
 
 def erode(mask: Tensor, *, size: int = 3) -> Tensor:
     """Keep each cell whose whole ``size`` x ``size`` neighbourhood is set."""
-    _check(mask, size)
-    return ~dilate(~mask, size=size)
+    return _spread(mask, size, Tensor.bitwise_and_)
 
 
 def closing(mask: Tensor, *, size: int = 3) -> Tensor:
@@ -36,6 +29,19 @@ def closing(mask: Tensor, *, size: int = 3) -> Tensor:
 def opening(mask: Tensor, *, size: int = 3) -> Tensor:
     """Remove specks smaller than the element: erode, then dilate."""
     return dilate(erode(mask, size=size), size=size)
+
+
+def _spread(mask: Tensor, size: int, join: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+    _check(mask, size)
+    flags = mask.view(torch.uint8)  # PyTorch joins bytes faster than truth values
+    for axis in (-2, -1):
+        length, joined = flags.shape[axis], flags.clone()
+        for step in range(1, min(size // 2 + 1, length)):
+            kept = length - step
+            join(joined.narrow(axis, step, kept), flags.narrow(axis, 0, kept))
+            join(joined.narrow(axis, 0, kept), flags.narrow(axis, step, kept))
+        flags = joined
+    return flags.view(torch.bool)
 
 
 def _check(mask: Tensor, size: int) -> None:

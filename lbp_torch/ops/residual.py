@@ -32,6 +32,11 @@ def surprise(cells: Tensor) -> Tensor:
     """
     check_frames(cells, "cells", torch.int32)
     check_at_least("the number of frames", len(cells), 3)
+    return _surprise(cells)
+
+
+@fusable
+def _surprise(cells: Tensor) -> Tensor:
     return fine_detail((cells[2:] + cells[:-2]).sub_(cells[1:-1], alpha=2))
 
 

@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from lbp_torch.ops._pieces import check_at_least, check_pictures
+from lbp_torch.ops.kernels import fusable
 
 _ITERATIONS = 4
 
@@ -43,18 +44,19 @@ def superpixels(rgb: Tensor, *, size: int = 24, compactness: float = 0.06) -> Te
     numbers = torch.arange(rows * columns, device=rgb.device).view(1, 1, rows, columns)
     around = functional.pad(numbers.float(), (1, 1, 1, 1), mode="replicate")
     near = functional.unfold(around, 3)[0].T.long()
-    centres = cells.mean(2)
+    centres, origin = cells.mean(2), cells[:, :, :1]  # it keeps the squares small, and so precise
+    relative, counted = cells - origin, functional.pad(cells, (0, 1), value=1)
     for _ in range(_ITERATIONS):
-        origin = cells[:, :, :1]  # keeps the squares small, and so precise
         options = centres[:, near] - origin
-        nearness = (cells - origin) @ options.mT - options.square().sum(3)[:, :, None] / 2
+        nearness = (relative @ options.mT).sub_(options.square().sum(3)[:, :, None] / 2)
         labels = near.expand(batch, -1, -1).gather(2, nearness.max(3).indices)
-        sums = label_sums(functional.pad(cells, (0, 1), value=1), labels, rows * columns)
+        sums = label_sums(counted, labels, rows * columns)
         centres = torch.where(sums[..., 6:] > 0, sums[..., :6] / sums[..., 6:], centres)
     picture = labels.view(batch, rows, columns, size, size).transpose(2, 3)
     return picture.reshape(batch, rows * size, columns * size)[:, :height, :width]
 
 
+@fusable
 def label_sums(values: Tensor, labels: Tensor, count: int) -> Tensor:
     """Sum ``(B, ..., C)`` values by their ``(B, ...)`` labels, into ``(B, count, C)``."""
     flat = values.flatten(1, -2).mT

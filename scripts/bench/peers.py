@@ -1,11 +1,12 @@
 """The same jobs done with OpenCV, scikit-image and a plain Numba loop. All take NumPy frames."""
 
+from functools import partial
 from itertools import pairwise, product
 
 import cv2
 import numpy as np
 from numba import njit
-from skimage import feature, morphology
+from skimage import feature, measure, morphology, segmentation
 
 RING = ((0, 0), (0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (1, 0))
 SQUARE = np.ones((3, 3), np.uint8)
@@ -50,7 +51,7 @@ def opencv_lbp(frames: np.ndarray) -> list[np.ndarray]:
     for frame in frames:
         padded = cv2.copyMakeBorder(frame, 1, 1, 1, 1, cv2.BORDER_REPLICATE)
         codes.append(_packed([(padded[y : y + height, x : x + width], frame) for y, x in RING]))
-    return [_block_means(cv2.compare(a, b, cv2.CMP_EQ), 8) for a, b in pairwise(codes)]
+    return opencv_equal(codes)
 
 
 def opencv_temporal_lbp(frames: np.ndarray) -> list[np.ndarray]:
@@ -89,13 +90,90 @@ def opencv_full_search(frames: np.ndarray) -> list[np.ndarray]:
     return best
 
 
-def opencv_morphology(masks: np.ndarray) -> list[np.ndarray]:
-    closed = (cv2.morphologyEx(mask, cv2.MORPH_CLOSE, SQUARE) for mask in masks.view(np.uint8))
-    return [cv2.morphologyEx(mask, cv2.MORPH_OPEN, SQUARE) for mask in closed]
+def opencv_morphology(kind: int, masks: np.ndarray) -> list[np.ndarray]:
+    return [cv2.morphologyEx(mask, kind, SQUARE) for mask in masks.view(np.uint8)]
 
 
-def skimage_morphology(masks: np.ndarray) -> list[np.ndarray]:
-    return [morphology.opening(morphology.closing(mask, SQUARE), SQUARE) for mask in masks]
+def skimage_morphology(name: str, masks: np.ndarray) -> list[np.ndarray]:
+    return [getattr(morphology, name)(mask, SQUARE) for mask in masks]
+
+
+def opencv_align(frames: np.ndarray) -> list[np.ndarray]:
+    return [cv2.copyMakeBorder(own[3:, :-5], 0, 3, 5, 0, cv2.BORDER_REPLICATE) for own in frames]
+
+
+def opencv_equal(frames: np.ndarray) -> list[np.ndarray]:
+    return [_block_means(cv2.compare(a, b, cv2.CMP_EQ), 8) for a, b in pairwise(frames)]
+
+
+def opencv_distance(frames: np.ndarray) -> list[np.ndarray]:
+    return [_block_means(cv2.absdiff(a, b), 8) for a, b in pairwise(frames)]
+
+
+def opencv_means(size: int, frames: np.ndarray) -> list[np.ndarray]:
+    if size.bit_count() == 1:
+        return [_block_means(frame, size) for frame in frames]
+    return [cv2.resize(own, None, None, 1 / size, 1 / size, cv2.INTER_AREA) for own in frames]
+
+
+def skimage_sums(size: int, frames: np.ndarray) -> np.ndarray:
+    return measure.block_reduce(frames, (1, size, size))
+
+
+@njit
+def numba_sums(size: int, frames: np.ndarray) -> np.ndarray:
+    count, height, width = frames.shape
+    sums = np.zeros((count, height // size, width // size), np.float32)
+    columns = np.zeros(width, np.float32)
+    for t in range(count):
+        for row in range(sums.shape[1]):
+            columns[:] = 0
+            for y in range(row * size, (row + 1) * size):
+                for x in range(width):
+                    columns[x] += frames[t, y, x]
+            for column in range(sums.shape[2]):
+                for x in range(size):
+                    sums[t, row, column] += columns[column * size + x]
+    return sums
+
+
+def opencv_texture(frames: np.ndarray) -> list[np.ndarray]:
+    """Five of the seven sums."""
+    planes = []
+    for frame in frames:
+        slopes = [
+            cv2.Sobel(frame, cv2.CV_16S, *order, ksize=1) for order in ((1, 0), (0, 1), (2, 2))
+        ]
+        planes += [frame, *map(cv2.convertScaleAbs, [*slopes, cv2.Laplacian(frame, cv2.CV_16S)])]
+    return [_block_means(plane, 8) for plane in planes]
+
+
+def opencv_flow(frames: np.ndarray) -> list[np.ndarray]:
+    flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+    return [flow.calc(a, b, None) for a, b in pairwise(frames)]
+
+
+def opencv_surprise(cells: np.ndarray) -> list[np.ndarray]:
+    bends = (cells[t - 1] + cells[t + 1] - 2 * cells[t] for t in range(1, len(cells) - 1))
+    box = partial(cv2.boxFilter, ddepth=-1, ksize=(5, 5), normalize=False)
+    return [25 * own - box(own, borderType=cv2.BORDER_REPLICATE) for own in bends]
+
+
+def opencv_highlights(rgb: np.ndarray) -> np.ndarray:
+    _, saturation, value = cv2.split(cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV))
+    return (value > value.max() // 2) & (saturation < int(0.7 * saturation.max()))
+
+
+def opencv_grey_world(rgb: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    smooth = cv2.GaussianBlur(rgb.astype(np.float32), (0, 0), 2)
+    edges = cv2.magnitude(*(cv2.Sobel(smooth, -1, dx, 1 - dx, ksize=1) for dx in (1, 0)))
+    sums = np.stack([np.bincount(labels.ravel(), own.ravel()) for own in cv2.split(edges)], 1)
+    return (sums / (sums.sum(1, keepdims=True) + 1e-6)).astype(np.float32).take(labels, 0)
+
+
+def skimage_superpixels(rgb: np.ndarray) -> np.ndarray:
+    count = rgb[..., 0].size // 24**2
+    return segmentation.slic(rgb, count, max_num_iter=4, enforce_connectivity=False)
 
 
 def opencv_hog(faces: np.ndarray) -> list[np.ndarray]:

@@ -1,4 +1,4 @@
-"""Every fused kernel gives exactly what its tensor code gives."""
+"""Every fused kernel gives what its tensor code gives."""
 
 import ctypes
 import importlib.util
@@ -15,8 +15,9 @@ import torch
 
 from lbp_torch import ops
 from lbp_torch.detectors.removal.statistics import measure
-from lbp_torch.ops import flow, residual, signs, texture
+from lbp_torch.ops import flow, illuminant, residual, signs, texture
 from lbp_torch.ops.kernels import adopted, cpu, tensor_code_only
+from lbp_torch.ops.superpixels import label_sums
 from lbp_torch.runtime.gpu_check import KERNEL_TRIALS
 
 
@@ -53,13 +54,20 @@ def gather(frames):
     return signs.gathered_products(table[:5], table, 8 + whole_numbers(5, 30, reach=8).int())
 
 
+ROUNDING = {"warp": 0.25, "edge_sizes": 0.001, "block_sum": 0.001}  # in grey levels
 CALLS = {
     "unpack_signs": [lambda f: signs.unpack_signs(packed(f))],
     "correlate_signs": [lambda f, r=r: correlate(f, r) for r in (-2, 9, 30)],
     "tile_agreement": [lambda f: signs.tile_agreement(*((f % 3).char() - 1).chunk(2))],
     "gathered_products": [gather],
     "detail_vectors": [lambda f: residual.detail_vectors(121 * f.int().diff(dim=0), 20)],
-    "spatial_lbp": [ops.spatial_lbp],
+    "spatial_lbp": [
+        ops.spatial_lbp,
+        *(
+            lambda f, s=s: ops.spatial_lbp(f[:, : s[0], : s[1]])
+            for s in ((1, 99), (99, 1), (3, 66), (99, 2))
+        ),
+    ],
     "temporal_lbp": [ops.temporal_lbp, lambda f: ops.temporal_lbp(f, radius=1)],
     "count_equal": [ops.count_unchanged, lambda f: ops.count_equal(f, f[-1:])],
     "block_distance": [lambda f: ops.block_distance(f[1:], f[:-1])],
@@ -77,6 +85,22 @@ CALLS = {
     ],
     "align": [lambda f, r=r: ops.align(f, whole_numbers(len(f), 2, reach=r)) for r in (3, 200)],
     "flow_moments": [lambda f: flow._flow_moments(f[1:] / 7, f[:-1] / 7, 4)],
+    "block_sum": [
+        *(
+            lambda f, n=n: ops.block_sum(f.unflatten(0, (2, 9)) / 7, block_size=n)
+            for n in (2, 3, 4, 8)
+        ),
+        lambda f: ops.block_sum(f[0].int() << 23, block_size=2),
+    ],
+    "surprise": [lambda f: ops.surprise(f.int()), lambda f: ops.surprise(f[:, :1, :2].int())],
+    "highlights": [lambda f: ops.highlights(f.unflatten(0, (6, 3)), intensity=0.8)],
+    "edge_sizes": [
+        lambda f, s=s: illuminant._edge_sizes(f[:6, :, :20].unflatten(0, (2, 3)), s)
+        for s in (0.3, 2, 9)
+    ],
+    "label_sums": [
+        lambda f: label_sums(f.unflatten(0, (6, 3)).movedim(1, -1) / 7, f[:6].long(), 256)
+    ],
     "block_texture": [ops.block_texture],
     "block_detail": [texture.block_detail],
     "block_change": [block_change],
@@ -118,9 +142,7 @@ def test_a_cpu_kernel_equals_the_tensor_code(name, monkeypatch):
         for call in CALLS[name]:
             result, calls = call(frames), len(answers)
             with tensor_code_only():
-                torch.testing.assert_close(
-                    result, call(frames), rtol=0, atol=0.25 * (name == "warp")
-                )
+                torch.testing.assert_close(result, call(frames), rtol=0, atol=ROUNDING.get(name, 0))
             assert len(answers) == calls
     assert any(answer is not NotImplemented for answer in answers)
 

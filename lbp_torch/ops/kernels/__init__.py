@@ -1,6 +1,6 @@
 """Fused kernels, each of which stands in for one tensor function and gives the same result.
 
-That holds to the bit, except for ``warp``.
+That holds to the bit for whole numbers. A sum of floats may round in its own way.
 
 A kernel has its function's name and arguments. It returns ``NotImplemented`` for arguments that it
 does not cover, and the tensor code runs instead.

@@ -1,9 +1,16 @@
 """The CPU's kernels, compiled by Numba."""
 
-from lbp_torch.ops.kernels.cpu.blocks import block_distance, cell_means, cell_sums, count_equal
+from lbp_torch.ops.kernels.cpu.blocks import (
+    block_distance,
+    block_sum,
+    cell_means,
+    cell_sums,
+    count_equal,
+)
+from lbp_torch.ops.kernels.cpu.illuminant import edge_sizes, highlights, label_sums
 from lbp_torch.ops.kernels.cpu.lbp import spatial_lbp, temporal_lbp
 from lbp_torch.ops.kernels.cpu.motion import align, flow_moments, search
-from lbp_torch.ops.kernels.cpu.residual import detail_vectors
+from lbp_torch.ops.kernels.cpu.residual import detail_vectors, surprise
 from lbp_torch.ops.kernels.cpu.signs import (
     correlate_signs,
     gathered_products,
@@ -18,16 +25,21 @@ __all__ = [
     "block_change",
     "block_detail",
     "block_distance",
+    "block_sum",
     "block_texture",
     "cell_means",
     "cell_sums",
     "correlate_signs",
     "count_equal",
     "detail_vectors",
+    "edge_sizes",
     "flow_moments",
     "gathered_products",
+    "highlights",
+    "label_sums",
     "search",
     "spatial_lbp",
+    "surprise",
     "temporal_lbp",
     "tile_agreement",
     "unpack_signs",

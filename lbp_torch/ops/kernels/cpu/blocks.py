@@ -1,5 +1,6 @@
 """Counts and sums over blocks."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -25,10 +26,22 @@ def cell_means(frames: Tensor, cell_size: int) -> Tensor:
     return _per_cell(frames, cell_size, cell_size**2, torch.uint8)
 
 
+def block_sum(values: Tensor, block_size: int) -> Any:
+    if values.dtype not in (torch.float32, torch.int32) or values.requires_grad:
+        return NotImplemented
+    *others, height, width = values.shape
+    out = values.new_empty(math.prod(others), height // block_size, width // block_size)
+    _sum_blocks(dense(values).reshape(-1, height, width), block_size, out.numpy())
+    return out.view(*others, *out.shape[1:])
+
+
 def _per_cell(frames: Tensor, size: int, divisor: int, dtype: torch.dtype) -> Tensor:
     count, height, width = frames.shape
     out = frames.new_empty(count, height // size, width // size, dtype=dtype)
-    _sum_cells(dense(frames), size, divisor, out.numpy())
+    if size == 2:
+        _sum_pairs(dense(frames), divisor // 2, out.numpy())
+    else:
+        _sum_cells(dense(frames), size, divisor, out.numpy())
     return out
 
 
@@ -69,6 +82,39 @@ def _sum_distances(first: np.ndarray, second: np.ndarray, out: np.ndarray) -> No
 
 
 @compiled
+def _sum_pairs(frames: np.ndarray, shift: int, out: np.ndarray) -> None:
+    """Cells of 2x2, for which a row of column sums would be most of the work."""
+    half = np.uint16(shift)  # of 4, or nothing
+    for t in range(len(frames)):
+        for row in range(out.shape[1]):
+            upper, lower, line = frames[t, 2 * row], frames[t, 2 * row + 1], out[t, row]
+            for x in range(len(line)):
+                left, right = np.uint64(2 * x), np.uint64(2 * x + 1)
+                own = np.uint16(half + upper[left] + upper[right] + lower[left] + lower[right])
+                line[x] = own >> 2 if shift else own
+
+
+@compiled
+def _sum_blocks(values: np.ndarray, size: int, out: np.ndarray) -> None:
+    columns = np.empty(size * out.shape[2], values.dtype)
+    for t in range(len(values)):
+        for row in range(out.shape[1]):
+            columns[:] = 0
+            for y in range(row * size, (row + 1) * size):
+                line = values[t, y]
+                for x in range(len(columns)):
+                    columns[x] += line[x]
+            if size == 2:
+                _sum_runs(columns, 2, out[t, row])
+            elif size == 4:
+                _sum_runs(columns, 4, out[t, row])
+            elif size == 8:
+                _sum_runs(columns, 8, out[t, row])
+            else:
+                _sum_runs(columns, size, out[t, row])
+
+
+@compiled
 def _sum_cells(frames: np.ndarray, size: int, divisor: int, out: np.ndarray) -> None:
     across = out.shape[2]
     columns, sums = np.empty(across * size, np.uint16), np.empty(across, np.int32)
@@ -89,9 +135,7 @@ def _sum_cells(frames: np.ndarray, size: int, divisor: int, out: np.ndarray) -> 
 @compiled
 def _sum_across(columns: np.ndarray, size: int, sums: np.ndarray) -> None:
     # Only a constant stride is vectorised, and small cells are many.
-    if size == 2:
-        _sum_runs(columns, 2, sums)
-    elif size == 3:
+    if size == 3:
         _sum_runs(columns, 3, sums)
     elif size == 4:
         _sum_runs(columns, 4, sums)
@@ -108,7 +152,7 @@ def _sum_across(columns: np.ndarray, size: int, sums: np.ndarray) -> None:
 @inlined
 def _sum_runs(columns: np.ndarray, size: int, sums: np.ndarray) -> None:
     for cell in range(len(sums)):
-        total = 0
-        for offset in range(size):
+        total = columns[np.uint64(cell * size)]
+        for offset in range(1, size):
             total += columns[np.uint64(cell * size + offset)]
         sums[cell] = total

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from lbp_torch.ops.kernels.cpu.jit import compiled, dense
+from lbp_torch.ops.kernels.cpu.jit import compiled, dense, inlined
 from lbp_torch.ops.kernels.cpu.lanes import tile_reader, write
 
 _RUN = 64
@@ -30,28 +30,43 @@ def temporal_lbp(frames: Tensor, radius: int) -> Any:
 
 @compiled
 def _spatial(frames: np.ndarray, codes: np.ndarray) -> None:
+    # In lanes, along each picture as one long row: a plain loop must first copy rows to pad them,
+    # and takes 1.5 times as long. The rim is then coded again.
     count, height, width = frames.shape
-    # The three latest rows, each with its edge pixels replicated.
-    ring = np.empty((3, width + 2), np.uint8)
+    inner = (height - 2) * width - 2
+    is_small = inner < _RUN
     for t in range(count):
-        for y in range(-2, height):
-            up, level, down = (y + 2) % 3, (y + 3) % 3, (y + 4) % 3
-            row = min(max(y + 1, 0), height - 1)
-            for x in range(width):
-                ring[down, x + 1] = frames[t, row, x]
-            ring[down, 0], ring[down, -1] = frames[t, row, 0], frames[t, row, -1]
-            for x in range(width if y >= 0 else 0):
-                centre = ring[level, x + 1]
-                codes[t, y, x] = (
-                    (ring[up, x] >= centre)
-                    | (ring[up, x + 1] >= centre) << 1
-                    | (ring[up, x + 2] >= centre) << 2
-                    | (ring[level, x + 2] >= centre) << 3
-                    | (ring[down, x + 2] >= centre) << 4
-                    | (ring[down, x + 1] >= centre) << 5
-                    | (ring[down, x] >= centre) << 6
-                    | (ring[level, x] >= centre) << 7
-                )
+        for start in range(0, 0 if is_small else inner, _RUN):
+            at = (t * height + 1) * width + 1 + min(start, inner - _RUN)
+            centre = _read(frames, at, 0)
+            code = _read(frames, at - 1, 0) >= centre
+            for step in (width - 1, width, width + 1, 1, 1 - width, -width, -1 - width):
+                code = code + code + (_read(frames, at + step, 0) >= centre)
+            write(codes, at, code)
+        for y in range(height):
+            if is_small or y in (0, height - 1):
+                for x in range(width):
+                    codes[t, y, x] = _code_at(frames, t, y, x)
+            else:
+                codes[t, y, 0] = _code_at(frames, t, y, 0)
+                codes[t, y, width - 1] = _code_at(frames, t, y, width - 1)
+
+
+@inlined
+def _code_at(frames: np.ndarray, t: int, y: int, x: int) -> Any:
+    up, down = np.uint64(max(y - 1, 0)), np.uint64(min(y + 1, frames.shape[1] - 1))
+    left, right = np.uint64(max(x - 1, 0)), np.uint64(min(x + 1, frames.shape[2] - 1))
+    own = frames[t, y, x]
+    return (
+        (frames[t, up, left] >= own)
+        | (frames[t, up, x] >= own) << 1
+        | (frames[t, up, right] >= own) << 2
+        | (frames[t, y, right] >= own) << 3
+        | (frames[t, down, right] >= own) << 4
+        | (frames[t, down, x] >= own) << 5
+        | (frames[t, down, left] >= own) << 6
+        | (frames[t, y, left] >= own) << 7
+    )
 
 
 @compiled
