@@ -138,15 +138,16 @@ def _findings(
 ) -> list[Finding]:
     """List the largest connected regions, then all the rest as one, so that no flag is dropped."""
     labels, count = ndimage.label(flags, np.ones((3, 3, 3)))
-    places = np.flatnonzero(flags)
-    labels = labels.take(places)
-    sizes, alikes = np.bincount(labels), np.bincount(labels, too_alike.take(places))
+    sizes, alikes = np.zeros((2, count + 1), int)
+    for own, alike in zip(labels, too_alike, strict=True):  # frame by frame, in the cache
+        np.add.at(sizes, own.ravel(), 1)
+        np.add.at(alikes, own.ravel(), alike.ravel().astype(int))
+    sizes[0] = 0
     largest = np.argsort(-sizes, kind="stable")[: min(count, _LISTED_REGIONS)]
     # Each finding gets a bit, so that one pass finds the rows and columns of them all.
     bits = np.full(count + 1, 1 << len(largest), np.uint16)
     bits[0], bits[largest] = 0, 1 << np.arange(len(largest))
-    marked = np.zeros(flags.shape, np.uint16)
-    marked.put(places, bits.take(labels))
+    marked = np.stack([bits.take(own) for own in labels])
     by_row, by_column = (np.bitwise_or.reduce(marked, axis) for axis in (2, 1))
 
     def finding(bit: int) -> Finding:

@@ -1,16 +1,18 @@
 """The paper's block maps (Eqs. 1-10) for one clip, a batch at a time."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from lbp_torch import ops
 from lbp_torch.detectors.removal.spec import PaperSettings
+from lbp_torch.ops._pieces import piece_bytes
 from lbp_torch.ops.motion import DEFAULT_SAMPLE
 
 BLOCK_SIZE = 8
-_RADIUS = 8  # R in Eq. 8
+_RADIUS = 8  # R in Eq. 8, as `ops.temporal_lbp` has it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +34,6 @@ class ClipMaps:
         self._settings = settings
         self._counts: list[Tensor] = []
         self._shifts: list[Tensor] = []
-        self._covered: list[Tensor] = []
         self._last_frame: Tensor | None = None
         self._last_codes: Tensor | None = None
         self._history: Tensor | None = None  # aligned frames; the first `_held` are filled
@@ -42,28 +43,30 @@ class ClipMaps:
 
     def update(self, luma: Tensor) -> None:
         shifts = self._shifts_of(luma)
-        _, height, width = luma.shape
         self._shifts.append(shifts)
-        self._covered.append(ops.covered_blocks(shifts, height=height, width=width))
 
-        recent = self._make_room(luma)
-        codes = ops.spatial_lbp(ops.align(luma, shifts, out=recent[-len(luma) :]))
-        before = codes[:1] if self._last_codes is None else self._last_codes
-        counts = torch.cat([ops.count_equal(codes[:1], before), ops.count_unchanged(codes)])
-        self._counts.append(counts.to(torch.uint8))
-        self._last_codes = codes[-1:]
-
-        temporal = ops.temporal_lbp(recent, radius=_RADIUS)
-        if self._reference is None and len(temporal):
-            self._reference, temporal = temporal[:1].clone(), temporal[1:]
-        if self._reference is not None:
-            self._stable.append(ops.count_equal(temporal, self._reference) > self._settings.t3)
+        # A few frames at a time, so that each step finds the last one's result in the cache.
+        count = min(max(piece_bytes(luma) // luma[0].numel(), 1), self._room_for(luma))
+        for some, moved in zip(luma.split(count), shifts.split(count), strict=True):
+            codes = ops.spatial_lbp(ops.align(some, moved, out=self._make_room(some)))
+            before = codes[:1] if self._last_codes is None else self._last_codes
+            counts = [ops.count_equal(codes[:1], before), ops.count_unchanged(codes)]
+            self._counts.append(torch.cat(counts).to(torch.uint8))
+            self._last_codes = codes[-1:]
 
     def finish(self) -> BlockMaps:
         """Needs 2R + 2 frames, the fewest that give a smooth mask."""
-        counts, covered = torch.cat(self._counts), torch.cat(self._covered)
+        self._find_stable()
+        assert self._history is not None
+        counts, shifts, (height, width) = (
+            torch.cat(self._counts),
+            torch.cat(self._shifts),
+            self._history.shape[1:],
+        )
+        blocks_under = partial(ops.covered_blocks, height=height, width=width)
         # Replicated edge pixels are stable by construction: only real ones may count as smooth.
-        real = covered.view(torch.uint8).unfold(0, 2 * _RADIUS + 1, 1).amin(-1).view(torch.bool)
+        least, most = shifts.unfold(0, 2 * _RADIUS + 1, 1).aminmax(dim=2)
+        covered, real = blocks_under(shifts), blocks_under(least) & blocks_under(most)
         stable = torch.cat(self._stable) & real[1:] & real[0]
         smooth = ops.opening(ops.closing(stable.any(0)))
 
@@ -74,7 +77,7 @@ class ClipMaps:
             flags=(too_alike | (counts <= self._settings.t1)) & judged,
             judged=judged,
             too_alike=too_alike,
-            shifts=torch.cat(self._shifts),
+            shifts=shifts,
         )
 
     def _shifts_of(self, luma: Tensor) -> Tensor:
@@ -87,18 +90,34 @@ class ClipMaps:
         shifts = ops.cumulative_shift(torch.cat(motion))
         return shifts[1:] + self._shifts[-1][-1] if self._shifts else shifts
 
+    def _room_for(self, luma: Tensor) -> int:
+        """Return how many frames the history takes beyond the 2R that it must keep."""
+        if self._history is None:
+            self._history = luma.new_empty(
+                2 * _RADIUS + max(4 * _RADIUS, len(luma)), *luma.shape[1:]
+            )
+        return len(self._history) - 2 * _RADIUS
+
     def _make_room(self, luma: Tensor) -> Tensor:
-        """Return the last 2R aligned frames, followed by room for this batch."""
-        kept = min(self._held, 2 * _RADIUS)
-        if self._history is None or self._held + len(luma) > len(self._history):
-            # Spare room means that the kept frames are seldom moved.
-            needed = 4 * _RADIUS + 2 * len(luma)
-            old = self._history
-            if old is None or len(old) < needed or self._held < 2 * kept:
-                self._history = luma.new_empty(needed, *luma.shape[1:])
-            assert self._history is not None
-            if old is not None:
-                self._history[:kept] = old[self._held - kept : self._held]
-            self._held = kept
+        assert self._history is not None
+        if self._held + len(luma) > len(self._history):
+            self._find_stable()
         self._held += len(luma)
-        return self._history[self._held - len(luma) - kept : self._held]
+        return self._history[self._held - len(luma) : self._held]
+
+    def _find_stable(self) -> None:
+        """Code the frames that are held, and keep the last 2R. Each is read only once or twice."""
+        assert self._history is not None
+        if self._held <= 2 * _RADIUS:
+            return
+        held = self._history[: self._held]
+        if self._reference is None:
+            self._reference, held = ops.temporal_lbp(held[: 2 * _RADIUS + 1]), held[1:]
+        # In bands of whole blocks, which stay in the cache.
+        rows = BLOCK_SIZE * max(piece_bytes(held) // (2 * BLOCK_SIZE * held[:, 0].numel()), 1)
+        bands = zip(held.split(rows, 1), self._reference.split(rows, 1), strict=True)
+        counts = [ops.count_equal(ops.temporal_lbp(own), first) for own, first in bands]
+        self._stable.append(torch.cat(counts, 1) > self._settings.t3)
+        kept = held[-2 * _RADIUS :]
+        self._history[: len(kept)] = kept if self._held >= 2 * len(kept) else kept.clone()
+        self._held = len(kept)

@@ -62,6 +62,13 @@ def _search(
         for index in range(len(rows)):
             top, left = rows[index] * size - radius, columns[index] * size - radius
             inside = min(top, left) >= 0 and top + side <= height and left + side <= width
+            at, best = (t + 1) * height * width + (top + radius) * width + left + radius, 1 << 62
+            # A block that an encoder skipped has its answer already.
+            if size == 16 and not distance(
+                _large(frames, at, width), _large(frames, at - height * width, width)
+            ):
+                vectors[t, index] = 0
+                continue
             for y in range(0 if inside else side):
                 row = min(max(top + y, 0), height - 1)
                 for x in range(side):
@@ -77,7 +84,6 @@ def _search(
                         line = _row(window, y * side + x, 0)
                     write(strips, (x * side + y) * size, line)
 
-            at, best = origin + (height + radius) * width + radius, 1 << 62
             if size == 16:
                 large = _large(frames, at, width)
                 for x in range(span):
