@@ -19,6 +19,8 @@ from lbp_torch.core.settings import Settings
 from lbp_torch.core.spans import Span
 from lbp_torch.media.frames import Frame, FrameBatch
 
+Part = TypeVar("Part")
+Outcome = TypeVar("Outcome")
 Evidence = TypeVar("Evidence")
 Evidence_co = TypeVar("Evidence_co", covariant=True)
 Evidence_contra = TypeVar("Evidence_contra", contravariant=True)
@@ -85,8 +87,18 @@ Answers = dict[str, tuple[Tensor, float]]
 """By a step's name, its result and how far a GPU's may be from the CPU's."""
 
 
+class Mapper(Protocol):
+    def __call__(
+        self, work: Callable[[Part], Outcome], parts: Iterable[Part], /
+    ) -> Iterator[Outcome]: ...
+
+
 class SecondLook(Protocol):
     """Reads the stream again, for what is too costly to do everywhere."""
+
+    @property
+    def map(self) -> Mapper:
+        """For work on parts that share nothing. Where cores are spare, it does several at once."""
 
     def frames(self, span: Span) -> Iterator[Frame]:
         """Yield exactly these frames, at full size and with their colour, on the CPU."""

@@ -60,6 +60,7 @@ class Timeline:
         self.entries: NDArray[np.intp] = np.concatenate([[0], rows[starts]])
         """Each segment's key frame, as a row of the table. The first is the stream's start."""
         self._doubtful: set[int] = set()
+        self._confirmed: set[int] = set()
         for row in table.having(f.DOUBTFUL | DAMAGE_FLAGS).tolist():
             segment = int(np.searchsorted(self.entries, row, side="right")) - 1
             self._doubtful.add(segment)
@@ -74,6 +75,11 @@ class Timeline:
     @property
     def frame_count(self) -> int:
         return int(self.starts[-1])
+
+    @property
+    def is_settled(self) -> bool:
+        """A decoder has been through every segment, so that no further read changes anything."""
+        return len(self._confirmed) == len(self.entries)
 
     def segment_of(self, frame: int) -> int:
         """The segment that holds a frame; the last with any frames, for one beyond the end."""
@@ -93,6 +99,8 @@ class Timeline:
     def record(self, segment: int, stop: int, stamp_rows: list[int]) -> None:
         """Take a decoder's word for the frames from a segment's start up to that of ``stop``."""
         self._doubtful.difference_update(range(segment, stop))
+        if stop == segment + 1:
+            self._confirmed.add(segment)
         begin, end = self.starts[segment], self.starts[stop]
         if stop == segment + 1 and self._stamp_rows[begin:end].tolist() == stamp_rows:
             return

@@ -81,7 +81,10 @@ class Examiner:
         reports: dict[str, Report] = {}
         if not is_too_short(source, log):
             summaries = {name: merger.finish(log.frames) for name, merger in mergers.items()}
-            reports = self._reports(replace(source, alive=partial(progress, 1.0)), summaries)
+            look = replace(source, alive=partial(progress, 1.0))
+            reports = self._reports(
+                replace(look, map=self.helpers.map) if self.helpers else look, summaries
+            )
         result = decide(source, log, self.detectors.specs, reports)
         return Examined(result, any(r.needs_cpu for r in reports.values()), log.read.decoder)
 

@@ -4,15 +4,18 @@ Decoding, PyTorch and the kernels all let go of the interpreter's lock.
 """
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 from lbp_torch.pipeline.survey import Sink
 
 _MAX_WAITING = 32  # pieces of evidence
+_THREADS = 2  # more would mostly wait for the interpreter's lock
+Part = TypeVar("Part")
 Outcome = TypeVar("Outcome")
 
 
@@ -41,6 +44,16 @@ class Helpers:
     def each(self, jobs: Sequence[Callable[[], Outcome]]) -> list[Outcome]:
         with ThreadPoolExecutor(max(len(jobs), 1), "second look") as threads:
             return list(threads.map(self._run, jobs))
+
+    def map(self, work: Callable[[Part], Outcome], parts: Iterable[Part]) -> Iterator[Outcome]:
+        """Like the built-in one, but a few parts ahead."""
+        with ThreadPoolExecutor(_THREADS, "part") as threads:
+            waiting = deque[Future[Outcome]]()
+            for part in parts:
+                waiting.append(threads.submit(self._run, partial(work, part)))
+                if len(waiting) > _THREADS:
+                    yield waiting.popleft().result()
+            yield from (one.result() for one in waiting)
 
     def _run(self, job: Callable[[], Outcome]) -> Outcome:
         with self.setting():

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from lbp_torch.core.settings import Settings
 from lbp_torch.core.spans import Span
+from lbp_torch.detectors.protocol import Mapper
 from lbp_torch.detectors.registry import chosen
 from lbp_torch.media.array_reader import ArrayReader
 from lbp_torch.media.decord_reader import DecordReader
@@ -34,6 +36,7 @@ class Source:
     stream: StreamIndex | None = None
     """None for a photo, and for frames in memory."""
     alive: Callable[[], None] = lambda: None
+    map: Mapper = map
     # A read corrects the stream's timeline as it goes, and detectors may look at the same time.
     _lock: threading.Lock = field(default_factory=threading.Lock, repr=False, compare=False)
 
@@ -57,9 +60,10 @@ class Source:
             return read_sound(self.stream.path, self.stream.opening().origin_seconds, stretches)
 
     def _in_turn(self, frames: Iterator[Frame]) -> Iterator[Frame]:
+        is_settled = self.stream and self.stream.walker.timeline.is_settled
         while True:
             self.alive()
-            with self._lock:
+            with nullcontext() if is_settled else self._lock:
                 frame = next(frames, None)
             if frame is None:
                 return

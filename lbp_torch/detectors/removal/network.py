@@ -1,12 +1,12 @@
 """A small U-Net over the block grid and time: statistics in, log-odds of removal out."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from lbp_torch.detectors.layers import Layer
 from lbp_torch.detectors.removal.statistics import FRAME_STATISTICS, STEP_FRAMES, STEP_STATISTICS
 
 CONTEXT_BLOCKS = 24
@@ -27,14 +27,14 @@ class RemovalNetwork(nn.Module):
         self.slow = nn.Linear(len(STEP_STATISTICS), fine, bias=False)
         self.normalise = nn.BatchNorm2d(fine)
         self.context = _Context(fine, CONTEXT_BLOCKS)
-        self.fine = _Layer(fine, fine)
+        self.fine = _layer(fine, fine)
         self.down = nn.ModuleList(
             [_Level(fine, middle, 1), _Level(middle, coarse, 2), _Level(coarse, widest, 3)]
         )
         self.narrow = nn.ModuleList(
             [nn.Conv2d(widest, coarse, 1), nn.Conv2d(coarse, middle, 1), nn.Conv2d(middle, fine, 1)]
         )
-        self.up = nn.ModuleList([_Layer(coarse, coarse), _Layer(middle, middle), _Layer(fine, 16)])
+        self.up = nn.ModuleList([_layer(coarse, coarse), _layer(middle, middle), _layer(fine, 16)])
         self.over_time = _OverTime(16, 1)
         self.head = nn.Conv2d(16, STEP_FRAMES, 3, padding=1)
         assert self.head.bias is not None
@@ -79,7 +79,7 @@ def embed(networks: Sequence[RemovalNetwork], frames: Tensor, steps: Tensor) -> 
 class _Level(nn.Module):
     def __init__(self, inputs: int, width: int, depth: int) -> None:
         super().__init__()
-        self.halve, self.around = _Layer(inputs, width, stride=2), _Layer(width, width)
+        self.halve, self.around = _layer(inputs, width, stride=2), _layer(width, width)
         self.over_time = _OverTime(width, reach=depth)
         self.context = _Context(width, CONTEXT_BLOCKS >> depth)
 
@@ -138,22 +138,8 @@ def _sliding_mean(cells: Tensor, axis: int, span: int) -> Tensor:
     return torch.unflatten(weights @ cells.flatten(axis + 1), -1, cells.shape[axis + 1 :])
 
 
-class _Layer(nn.Sequential):
-    def __init__(self, inputs: int, outputs: int, *, stride: int = 1) -> None:
-        super().__init__(
-            nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm2d(outputs)
-        )
-
-    def forward(self, x: Tensor) -> Tensor:
-        convolution: Any = self[0]
-        norm: Any = self[1]
-        if self.training:
-            return torch.relu_(norm(convolution(x)))
-        # Once trained, the normalisation is a scale and a bias, which the convolution can apply.
-        scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
-        weight = convolution.weight * scale[:, None, None, None]
-        bias = norm.bias - norm.running_mean * scale
-        return functional.conv2d(x, weight, bias, convolution.stride, 1).relu_()
+def _layer(inputs: int, outputs: int, *, stride: int = 1) -> Layer:
+    return Layer(nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False))
 
 
 def _centred(statistics: Tensor) -> Tensor:

@@ -1,8 +1,9 @@
 """From a recording's history to weighed candidates: name them, shortlist them, and look again."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from lbp_torch.detectors.removal.cover_ups.anomalies import Anomalies
 from lbp_torch.detectors.removal.cover_ups.block_cues import block_cues
 from lbp_torch.detectors.removal.cover_ups.candidates import candidates
 from lbp_torch.detectors.removal.cover_ups.chapters import chapters, scoped
-from lbp_torch.detectors.removal.cover_ups.closeup import Request, look_at
+from lbp_torch.detectors.removal.cover_ups.closeup import Closeup, Request, look_at
 from lbp_torch.detectors.removal.cover_ups.coverage import lacking_frames
 from lbp_torch.detectors.removal.cover_ups.extent import extended, parts
 from lbp_torch.detectors.removal.cover_ups.fixed_regions import fixed_region
@@ -79,39 +80,52 @@ class Search:
         )
         self.notes += filter(None, [fixed_region(self.look, shot, ignored | ~wanted)])
         groups: list[list[Reading]] = []
-        for seen, own in chapters(shot, ignored):
+        for lacking, own in self.look.map(
+            partial(self._named, ignored, wanted), chapters(shot, ignored)
+        ):
             self.look.alive()
-            self.frames.update(lacking_frames(seen, own, ignored, wanted))
-            spots = self.model.spot(seen, ignored)
-            tubes = [
-                tube
-                for tube in candidates(seen, spots, own)
-                if tube.bounds.of(ignored).mean() < _MAX_IGNORED_SHARE
-            ]
-            groups += self._shortlisted(seen, spots, tubes)
-            groups = sorted(groups, key=lambda group: -group[0].likely)[:_MAX_EVENTS]
+            self.frames.update(lacking)
+            groups = sorted([*groups, *own], key=lambda group: -group[0].likely)[:_MAX_EVENTS]
 
         readings = {reading.request: reading for group in groups for reading in group}
-        weighed: dict[Request, Event] = {}
-        for request, closeup in look_at(self.look, shot, list(readings)):
-            cues = readings[request].cues | pixel_cues(closeup)
-            strength, fills = self.model.weigh(cues, portrait(closeup))
-            if box := solid_box(closeup):
-                strength = max(strength, rate_threshold(self.model.tail, TAIL_SECONDS, "low"))
-                closeup.tube = replace(closeup.tube, path=(box,))
-                cues["solid_box"] = 1
-            weighed[request] = Event(
-                shot=shot,
-                strength=strength,
-                tube=request.tube,
-                outline=outline(closeup, cues),
-                cues=cues,
-                fills=fills,
-                departure=readings[request].departure,
-            )
+        looks = (
+            (readings[request], own) for request, own in look_at(self.look, shot, list(readings))
+        )
+        weighed = dict(self.look.map(partial(self._weighed, shot), looks))
         for group in groups:
             if seen_again := [reading for reading in group if reading.request in weighed]:
                 yield from self._best(seen_again, weighed)
+
+    def _named(
+        self, ignored: np.ndarray, wanted: np.ndarray, chapter: tuple[Anomalies, range]
+    ) -> tuple[Mapping[str, float], list[list[Reading]]]:
+        """Return what became of a chapter's frames, and its shortlist."""
+        seen, own = chapter
+        spots = self.model.spot(seen, ignored)
+        tubes = [
+            tube
+            for tube in candidates(seen, spots, own)
+            if tube.bounds.of(ignored).mean() < _MAX_IGNORED_SHARE
+        ]
+        return lacking_frames(seen, own, ignored, wanted), self._shortlisted(seen, spots, tubes)
+
+    def _weighed(self, shot: Shot, look: tuple[Reading, Closeup]) -> tuple[Request, Event]:
+        reading, closeup = look
+        cues = reading.cues | pixel_cues(closeup)
+        strength, fills = self.model.weigh(cues, portrait(closeup))
+        if box := solid_box(closeup):
+            strength = max(strength, rate_threshold(self.model.tail, TAIL_SECONDS, "low"))
+            closeup.tube = replace(closeup.tube, path=(box,))
+            cues["solid_box"] = 1
+        return reading.request, Event(
+            shot=shot,
+            strength=strength,
+            tube=reading.request.tube,
+            outline=outline(closeup, cues),
+            cues=cues,
+            fills=fills,
+            departure=reading.departure,
+        )
 
     def _shortlisted(
         self, seen: Anomalies, spots: np.ndarray, tubes: list[Tube]

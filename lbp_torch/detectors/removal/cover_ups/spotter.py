@@ -3,6 +3,8 @@
 It needs no step, so it also sees what fades in or follows someone.
 """
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -10,6 +12,7 @@ from torch.nn import functional
 
 from lbp_torch.detectors.comparing import quantile
 from lbp_torch.detectors.examined import GREY_LEVELS
+from lbp_torch.detectors.layers import Layer
 from lbp_torch.detectors.removal.cover_ups.anomalies import (
     BIN_FRAMES,
     LOG_CHANGE,
@@ -90,7 +93,7 @@ class Spotter(nn.Module):
             ]
         )
         self.narrow = nn.ModuleList(
-            _OverTime(*widths, 1) for widths in ((64, 48), (48, 32), (32, 16))
+            _Convolution(*widths, 1) for widths in ((64, 48), (48, 32), (32, 16))
         )
         self.up = nn.ModuleList([_Residual(48), _Residual(32), _layer(16, 16, (1, 3, 3))])
         self.head = nn.Linear(16, 1)
@@ -99,17 +102,25 @@ class Spotter(nn.Module):
 
     def forward(self, summaries: Tensor) -> Tensor:
         """Take a batch of ``summarise``'s results; return ``(B, bins, rows, columns)``."""
-        x, skips = summaries.permute(0, 4, 1, 2, 3) / _STEPS_PER_UNIT, []
+        x, skips = summaries.float().div_(_STEPS_PER_UNIT).permute(0, 4, 1, 2, 3), []
         for level in self.down:
             skips.append(x := level(x))
         for narrow, up, skip in zip(self.narrow, self.up, skips[-2::-1], strict=True):
-            x = up(functional.interpolate(narrow(x), size=skip.shape[2:]) + skip)
+            x = up(_enlarged(narrow(x), skip.shape[2:]).add_(skip))
         logits: Tensor = self.head(x.permute(0, 2, 3, 4, 1))
         return logits[..., 0].float()
 
     def spot(self, summary: np.ndarray) -> np.ndarray:
         with torch.inference_mode():
             return np.asarray(self(torch.from_numpy(summary)[None])[0].clamp(min=FLOOR))
+
+
+def _enlarged(maps: Tensor, size: torch.Size) -> Tensor:
+    """To the nearest. In 3-D, ``interpolate`` takes several times as long."""
+    places = torch.arange(math.prod(maps.shape[2:]), device=maps.device, dtype=torch.float32)
+    nearest = functional.interpolate(places.view(1, 1, *maps.shape[2:]), size).flatten().long()
+    cells = maps.permute(0, 2, 3, 4, 1).flatten(1, 3).index_select(1, nearest)
+    return cells.view(len(maps), *size, -1).permute(0, 4, 1, 2, 3)
 
 
 class _Residual(nn.Module):
@@ -124,14 +135,19 @@ class _Residual(nn.Module):
         return out
 
 
-class _OverTime(nn.Conv3d):
-    """A kernel of one block. As a 3-D convolution on one thread, it misses PyTorch's fast path."""
+class _Convolution(nn.Conv3d):
+    """On one thread a 3-D convolution misses PyTorch's fast path, so a flat kernel runs in 2-D."""
 
-    def forward(self, input: Tensor) -> Tensor:
-        flat = functional.conv2d(
-            input.flatten(3), self.weight[..., 0], self.bias, padding=(self.kernel_size[0] // 2, 0)
-        )
-        return torch.unflatten(flat, 3, input.shape[3:])
+    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        frames, side, _ = self.kernel_size
+        if side == 1:
+            flat = functional.conv2d(input.flatten(3), weight[..., 0], bias, 1, (frames // 2, 0))
+            return torch.unflatten(flat, 3, input.shape[3:])
+        if frames == 1:
+            bins = input.transpose(1, 2).flatten(0, 1)
+            flat = functional.conv2d(bins, weight[:, :, 0], bias, self.stride[1:], side // 2)
+            return torch.unflatten(flat, 0, (len(input), -1)).transpose(1, 2)
+        return super()._conv_forward(input, weight, bias)
 
 
 def _layer(
@@ -141,10 +157,4 @@ def _layer(
     stride: tuple[int, int, int] = (1, 1, 1),
 ) -> nn.Module:
     padding = kernel[0] // 2, kernel[1] // 2, kernel[2] // 2
-    return nn.Sequential(
-        (_OverTime if kernel[1] == 1 else nn.Conv3d)(
-            inputs, outputs, kernel, stride, padding, bias=False
-        ),
-        nn.BatchNorm3d(outputs),
-        nn.ReLU(inplace=True),
-    )
+    return Layer(_Convolution(inputs, outputs, kernel, stride, padding, bias=False))

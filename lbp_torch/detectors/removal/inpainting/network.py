@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lbp_torch.detectors.layers import Residual
+from lbp_torch.detectors.layers import Layer, Residual
 from lbp_torch.detectors.removal.inpainting.glimpses import PLANE_COUNT
 
 _WIDTH, _COARSE_WIDTH = 64, 96
@@ -12,11 +12,7 @@ _WIDTH, _COARSE_WIDTH = 64, 96
 
 def _layer(inputs: int, outputs: int, side: int, stride: int = 1, spacing: int = 1) -> nn.Module:
     padding = spacing * (side - stride + 1) // 2
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, side, stride, padding, spacing, bias=False),
-        nn.BatchNorm2d(outputs),
-        nn.ReLU(inplace=True),
-    )
+    return Layer(nn.Conv2d(inputs, outputs, side, stride, padding, spacing, bias=False))
 
 
 def _residual(width: int, spacing: int = 1) -> Residual:
