@@ -82,7 +82,7 @@ def plain_video(tmp_path_factory):
 @pytest.fixture
 def no_inpainting(monkeypatch):
     """For tests of the removal detector's other parts."""
-    nothing = Inpainted(found=[], weak=[], close_call=False)
+    nothing = Inpainted(found=[], weak=[])
     monkeypatch.setattr(decision, "inpainted", lambda *_: nothing)
 
 

@@ -64,7 +64,7 @@ def alterations(residuals: SpilledRun, held: list[Hold]) -> list[Alteration]:
         if counts.sum() >= _MIN_BLOCK_FRAMES or sizes[plainest] > _PLAIN_LEVELS:
             seeds.append(_alteration(frames, counts > 0, plainest))
     # A freeze has exact ends, which the encoder's errors after it must not blur.
-    others, known = [], list[range]()
+    others, known = list[Alteration](), list[range]()
     for frames, _ in held:
         reach = range(frames.start - _LAG_FRAMES, frames.stop + _LAG_FRAMES)
         early = range(reach.start, frames.stop)

@@ -49,7 +49,7 @@ class Report:
     masks: list[MaskSource] = field(default_factory=list)
     scores: ScoreTrack = field(default_factory=ScoreTrack)
     needs_cpu: bool = False
-    """The verdict accuses, or is too close to trust to a GPU's rounding."""
+    """The verdict rests on the whole file, and is too close to trust to a GPU's rounding."""
 
 
 class Survey(Protocol[Evidence_co]):

@@ -156,6 +156,7 @@ def video_writer(path: Path, codec: str, size: Size, options: dict[str, str]) ->
         stream.time_base = encoder.time_base = tick = Fraction(1, _TICKS_PER_SECOND)
         # Players guess at a picture that does not name its matrix, and PyAV converts with BT.601.
         encoder.colorspace, encoder.color_range = 6, 1
+        encoder.thread_type = "FRAME"  # it encodes while the next picture is drawn
         last, period = -1, _TICKS_PER_SECOND // 25
 
         def mux(frame: av.VideoFrame | None) -> None:

@@ -24,7 +24,7 @@ from lbp_torch.report import drawing
 from lbp_torch.report.coco import coco_document
 from lbp_torch.report.wording import clock
 
-_OVERLAY_OPTIONS = {"crf": "16", "preset": "veryfast", "bf": "0"}
+_OVERLAY_OPTIONS = {"crf": "16", "preset": "superfast", "bf": "0"}
 
 
 class Export:

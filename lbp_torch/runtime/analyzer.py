@@ -30,7 +30,8 @@ from lbp_torch.pipeline.sources import Material, index_file, index_frames
 from lbp_torch.runtime.devices import CPU, pick_device, release_memory, why_no_cuda, working_on
 from lbp_torch.runtime.gpu_check import fault_of
 
-_SETTLED_ON_THE_CPU = "The GPU's verdict was suspect or close, so the CPU examined the file again."
+_SETTLED_ON_THE_CPU = "The GPU's verdict was close, so the CPU examined the file again."
+_DECODED_AGAIN = "NVDEC's frames gave a finding, so the CPU decoded the file again."
 _SMALL_BATCH = 4
 _log = logging.getLogger(__name__)
 
@@ -125,10 +126,13 @@ class Analyzer:
             try:
                 with working_on(device):
                     examined = examiner.examine(attempt, progress)
-                if device == CPU or not examined.needs_cpu:
+                if attempt is not material and examined.result.findings:
+                    fallbacks.append(_DECODED_AGAIN)  # what NVDEC conceals looks like a copy
+                elif device != CPU and examined.needs_cpu:
+                    device = CPU
+                    fallbacks.append(_SETTLED_ON_THE_CPU)
+                else:
                     return self._signed(examined, device, faces, fallbacks)
-                device = CPU
-                fallbacks.append(_SETTLED_ON_THE_CPU)
             except NvdecUnfitError as unfit:
                 fallbacks.append(f"{unfit} The CPU decoded it.")
             except Exception as error:
@@ -179,6 +183,8 @@ class Analyzer:
 
 
 def _through_nvdec(material: Material, gpu: torch.device) -> Material:
+    if not any(source.stream for source in material.sources):
+        return material
     sources = [
         replace(source, read=partial(NvdecReader, stream.path, gpu, stream))
         if (stream := source.stream)

@@ -3,6 +3,7 @@
 import threading
 import weakref
 from contextlib import closing
+from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
 
@@ -18,8 +19,10 @@ import lbp_torch
 from lbp_torch.core.errors import MediaError, SettingsError
 from lbp_torch.detectors.copy_move.feature import CopyFeature
 from lbp_torch.detectors.protocol import Scope
-from lbp_torch.detectors.removal import decision, fills
-from lbp_torch.detectors.tail import Tail
+from lbp_torch.detectors.removal import decision
+from lbp_torch.detectors.removal.inpainting.model import InpaintingModel
+from lbp_torch.detectors.removal.model import RemovalModel
+from lbp_torch.detectors.splice.judging import FaceJudge
 from lbp_torch.media import frames as frames_module
 from lbp_torch.media.array_reader import ArrayReader
 from lbp_torch.media.feed import feed
@@ -111,18 +114,18 @@ def assert_same_record(result, expected):
     ],
     ids=["paper", "removal", "clone", "splice"],
 )
-def test_a_gpu_by_itself_finds_what_the_cpu_finds(make, settings, any_gpu, tmp_path):
+def test_one_pass_on_a_gpu_finds_what_the_cpu_finds(make, settings, any_gpu, tmp_path):
     frames, corner = make(), np.zeros((40, 40), bool)
     corner[:4, :4] = True
     size = frames.shape[1::-1] if frames.shape[2] == 3 else frames.shape[:0:-1]
     Image.fromarray(corner).resize(size).save(tmp_path / "corner.png")
     settings = settings | {"ignore_mask": str(tmp_path / "corner.png")}
     (expected, _), (result, needs_cpu) = (single_pass(frames, d, **settings) for d in (CPU, GPU))
-    assert result.verdict == "suspect" and needs_cpu == ("method" not in settings)
-    assert result.score == pytest.approx(expected.score, abs=0.01)
-    assert [f.box for f in result.findings] == [f.box for f in expected.findings]
+    assert result.verdict == "suspect" and not needs_cpu
+    # To the last digit, which a GPU's own rounding would not give.
+    assert (result.score, result.findings) == (expected.score, expected.findings)
     middle = result.findings[0].end_frame
-    assert (result.mask(middle) != expected.mask(middle)).sum() <= 0.03 * result.mask(middle).sum()
+    assert np.array_equal(result.mask(middle), expected.mask(middle))
 
 
 @pytest.mark.parametrize(
@@ -155,36 +158,49 @@ def test_a_clear_file_is_settled_on_the_gpu(decoder, plain, any_gpu):
 
 
 @pytest.mark.usefixtures("no_inpainting")
-def test_a_suspect_verdict_is_always_the_cpus_own(any_gpu, tmp_path):
+def test_a_finding_never_rests_on_nvdecs_frames(any_gpu, tmp_path):
     path = film(tmp_path / "a.mp4", np.kron(copied(), np.ones((2, 2), "u1")), g="15", crf="8")
     result, expected = (
         lbp_torch.analyze(path, device=d, detectors="clone", decoder="nvdec")
         for d in ("cuda", "cpu")
     )
-    assert "examined the file again" in result.provenance.pop("fallback")
-    assert "needs a GPU" in expected.provenance.pop("fallback")
-    assert result.verdict == "suspect" and result == expected
+    assert "decoded the file again" in result.provenance["fallback"]
+    assert "NVDEC" not in result.provenance["decoder"] and result.verdict == "suspect"
+    assert "needs a GPU" in expected.provenance["fallback"]
+    assert_same_record(result, expected)
 
 
-@pytest.mark.parametrize("close", ["coverage", "removal", "splice"])
 @pytest.mark.usefixtures("no_inpainting")
-def test_a_close_call_is_settled_on_the_cpu(close, simulated, monkeypatch):
-    frames, name = (group(3), "splice") if close == "splice" else (filmed(24), "removal")
-    clear = lbp_torch.analyze(frames, detectors=name)
+def test_a_close_coverage_is_settled_on_the_cpu(simulated, monkeypatch):
+    clear = lbp_torch.analyze(frames := filmed(24), detectors="removal")
     assert (clear.verdict, clear.provenance["device"]) == ("no_evidence", "cuda:0")
-    if close == "coverage":
-        monkeypatch.setattr(decision, "_MIN_COVERAGE", clear.detectors[name].coverage - 0.005)
-    else:
-        strengths, score = [], Tail.score
-        monkeypatch.setattr(
-            Tail, "score", lambda *given: strengths.append(given[1]) or score(*given)
-        )
-        lbp_torch.analyze(frames, detectors=name, device="cpu")
-        level = max(strengths) + 0.05
-        monkeypatch.setattr(Tail, "level", lambda *_: level)
-        monkeypatch.setattr(fills, "threshold", lambda *_: level)
-    result = lbp_torch.analyze(frames, detectors=name)
+    monkeypatch.setattr(decision, "_MIN_COVERAGE", clear.detectors["removal"].coverage - 0.005)
+    result = lbp_torch.analyze(frames, detectors="removal")
     assert (result.verdict, result.provenance["device"]) == ("no_evidence", "cpu")
+
+
+@pytest.mark.parametrize("part", ["fills", "inpainting", "splice"])
+def test_a_gpus_word_accuses_nobody(part, simulated, monkeypatch):
+    """This GPU is sure of an edit everywhere."""
+    owner, name = {
+        "fills": (RemovalModel, "logits"),
+        "inpainting": (InpaintingModel, "logits"),
+        "splice": (FaceJudge, "judge"),
+    }[part]
+    real, asked = getattr(owner, name), []
+
+    def biased(self, *given, **options):
+        answer = real(self, *given, **options)
+        asked.append(self.device == GPU if part == "splice" else answer.is_cuda)
+        if part == "splice":
+            return [replace(own, strength=own.strength + 30 * asked[-1]) for own in answer]
+        return answer + 30 * asked[-1]
+
+    monkeypatch.setattr(owner, name, biased)
+    frames, detector = (group(3), "splice") if part == "splice" else (filmed(20), "removal")
+    result = lbp_torch.analyze(frames, detectors=detector)
+    assert (result.verdict, result.provenance["device"]) == ("no_evidence", "cuda:0")
+    assert asked[0] and not asked[-1]
 
 
 @pytest.mark.parametrize(("room", "device"), [(4, "cuda:0"), (0, "cpu")])
@@ -289,23 +305,29 @@ def test_a_failing_nvdec_costs_nothing_but_time(fault, plain, simulated, monkeyp
 
 
 @pytest.mark.parametrize(
-    ("settings", "lengths", "more_waits"),
+    ("settings", "lengths", "limits"),
     [
-        # A batch is 64 frames, a window 48, and a glimpse comes every 44. No face is looked for in
-        # frames 49 to 95.
-        ({"detectors": ("removal", "clone", "timeline")}, (96, 288), 3 * 5 + 4 * 6 + 2 * 8),
-        ({"detectors": ("removal",), "method": "paper"}, (96, 288), 3),
-        ({"detectors": ("splice",)}, (50, 95), 1),
+        # For each further frame: waits, launches, and the bytes that go up and come down, as shares
+        # of its luma. No face is looked for in frames 49 to 95.
+        ({}, (96, 192), (0.45, 48, 1.19, 6.92)),
+        ({"detectors": ("removal",), "method": "paper"}, (96, 288), (0.016, 4.1, 1, 0.14)),
+        ({"detectors": ("splice",)}, (50, 95), (0.023, 0.3, 0.82, 0.09)),
     ],
+    ids=["default", "paper", "splice"],
 )
-def test_nothing_waits_for_the_gpu_at_each_frame(settings, lengths, more_waits, simulated):
-    def waits(length):
-        frames, before = tripod(length, walker=True), simulated.waits.total()
-        single_pass(frames, GPU, **settings)
-        return simulated.waits.total() - before
+def test_what_a_frame_costs_a_gpu_does_not_grow(settings, lengths, limits, simulated):
+    def totals():
+        moved = simulated.bytes["up"], simulated.bytes["down"]
+        return np.array([simulated.waits.total(), simulated.launches, *np.divide(moved, 96 * 128)])
 
-    _, short, long = map(waits, (20, *lengths))  # the first loads the face finder
-    assert long - short == more_waits
+    def costs(length):
+        frames, before = tripod(length, walker=True), totals()
+        single_pass(frames, GPU, **settings)
+        return totals() - before
+
+    _, short, long = map(costs, (20, *lengths))  # the first loads the face finder
+    each = (long - short) / (lengths[1] - lengths[0])
+    assert (each <= limits).all(), each
     assert simulated.uploads["to"] == 1 + sum(-(-length // 64) for length in lengths)
 
 

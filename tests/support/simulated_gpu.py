@@ -49,6 +49,10 @@ class SimulatedGpu(TorchFunctionMode):
     def __init__(self, seed=0):
         super().__init__()
         self.waits, self.uploads = Counter(), Counter()
+        self.launches = 0
+        """Calls that make or change a tensor on it. On a real GPU most are one kernel."""
+        self.bytes = Counter()
+        """Those that cross, "up" and "down"."""
         self.faults = {}
         """By a function's name, what to do to its results."""
         self._generator = torch.Generator().manual_seed(seed)
@@ -85,6 +89,10 @@ class SimulatedGpu(TorchFunctionMode):
             function, args = getattr(Tensor, DIVISIONS[name]), (args[0], 1 / args[1])
             args = (args[0] if args[0].is_floating_point() else args[0].float(), args[1])
         result = function(*args, **kwargs)
+        given = {tensor.untyped_storage().data_ptr() for tensor in tensors}
+        made = (leaf for leaf in tree_leaves(result) if isinstance(leaf, Tensor))
+        in_place = name == "__setitem__" or name.startswith("__i") or name[-1:] == "_" != name[0]
+        self.launches += in_place or any(t.untyped_storage().data_ptr() not in given for t in made)
         if name in INEXACT and result.is_floating_point():
             ulps = torch.randint(-2, 3, result.shape, generator=self._generator)
             ulps *= result != result.round()  # whole numbers add up exactly in any order
@@ -124,6 +132,7 @@ class SimulatedGpu(TorchFunctionMode):
         goes_up = on_gpu(tensor) if device is None else device.type == "cuda"
         crosses = goes_up != on_gpu(tensor)
         if crosses:
+            self.bytes["up" if goes_up else "down"] += tensor.nbytes
             pinned = non_blocking and hasattr(tensor.untyped_storage(), "pinned")
             (self.uploads if pinned else self.waits)["to"] += 1
         layout = layout or torch.preserve_format

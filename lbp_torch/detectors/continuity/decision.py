@@ -111,7 +111,7 @@ def conclude(surveyed: Surveyed, look: SecondLook) -> Report:
         verdict=verdict, coverage=round(coverage, 4), score=report.scores.peak, reason=reason
     )
     # A hardware decoder's concealment of damage is a freeze.
-    return replace(report, outcome=outcome, needs_cpu=bool(report.findings))
+    return replace(report, outcome=outcome)
 
 
 def _holes(seconds: np.ndarray) -> list[float]:

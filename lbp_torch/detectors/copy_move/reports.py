@@ -45,7 +45,6 @@ def _report(
         notes=[*breaks, *map(_note, _distinct(tally.periodic)[:_MAX_PERIODIC_NOTES])],
         masks=[masks_of(run, at_source=run.later_is_copy is False) for run in copies],
         scores=scores,
-        needs_cpu=bool(copies),  # a hardware decoder's concealment of damage is a copy
     )
 
 

@@ -1,11 +1,13 @@
 """The default removal detector: its three models, and what its survey leaves."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
 
 from lbp_torch.detectors.budget import is_clip
 from lbp_torch.detectors.protocol import Scope
+from lbp_torch.detectors.removal.calibration import threshold
 from lbp_torch.detectors.removal.cover_ups.history import History, Shot
 from lbp_torch.detectors.removal.cover_ups.model import CoverUpModel
 from lbp_torch.detectors.removal.cover_ups.traces import Traces, TraceSurvey
@@ -13,8 +15,10 @@ from lbp_torch.detectors.removal.fills import FillMerger, Fills
 from lbp_torch.detectors.removal.inpainting.model import InpaintingModel
 from lbp_torch.detectors.removal.inpainting.pictures import Picture, PictureSurvey
 from lbp_torch.detectors.removal.model import RemovalModel
-from lbp_torch.detectors.removal.scores import ScoreSurvey, WindowScores
+from lbp_torch.detectors.removal.scores import Referee, ScoreSurvey, WindowScores
 from lbp_torch.media.frames import FrameBatch
+
+_CLOSE_STRENGTH = 0.1  # far more than a GPU's rounding should move it
 
 
 @dataclass(frozen=True)
@@ -23,13 +27,14 @@ class CalibratedFeature:
     cover_ups: CoverUpModel
     inpainting: InpaintingModel
     sensitivity: str = "normal"
+    on_cpu: "CalibratedFeature | None" = None
+    """Beside a GPU's, to confirm what may become a finding."""
 
     def survey(self, scope: Scope) -> "_Survey":
-        return _Survey(
-            ScoreSurvey(self.model, scope, still_too=is_clip(scope)),
-            TraceSurvey(),
-            PictureSurvey(scope),
-        )
+        least = threshold(self.model.tail, 1 if is_clip(scope) else math.inf, self.sensitivity)
+        referee = Referee(self.on_cpu.model, least - _CLOSE_STRENGTH) if self.on_cpu else None
+        scores = ScoreSurvey(self.model, scope, still_too=is_clip(scope), referee=referee)
+        return _Survey(scores, TraceSurvey(), PictureSurvey(scope))
 
     def merger(self, scope: Scope) -> "_Merger":
         return _Merger(self, scope)
@@ -39,7 +44,8 @@ class CalibratedFeature:
         inpainting = self.inpainting.blind_to(scene, tool)
         if model is self.model and cover_ups is self.cover_ups and inpainting is self.inpainting:
             return self
-        return CalibratedFeature(model, cover_ups, inpainting, self.sensitivity)
+        on_cpu = self.on_cpu and self.on_cpu.blind_to(scene, tool)
+        return CalibratedFeature(model, cover_ups, inpainting, self.sensitivity, on_cpu)
 
 
 @dataclass(frozen=True, kw_only=True)

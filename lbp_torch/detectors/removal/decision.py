@@ -67,6 +67,7 @@ def decide(surveyed: Surveyed, look: SecondLook) -> Report:
         surveyed.pictures,
         leads,
         scores,
+        feature.on_cpu.inpainting if feature.on_cpu else None,
     )
     for finding, masks in third.found:
         found = _with_inpainting(found, (finding, [masks]))
@@ -88,10 +89,7 @@ def decide(surveyed: Surveyed, look: SecondLook) -> Report:
         notes=[*map(_note, weak[:_NOTES_LISTED]), *search.notes[:_NOTES_LISTED]],
         masks=[masks for _, own in found for masks in own],
         scores=scores,
-        needs_cpu=bool(found)
-        or fills.close_call
-        or third.close_call
-        or abs(coverage - _MIN_COVERAGE) < _CLOSE_COVERAGE,
+        needs_cpu=not found and abs(coverage - _MIN_COVERAGE) < _CLOSE_COVERAGE,
     )
 
 

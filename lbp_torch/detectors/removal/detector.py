@@ -17,10 +17,15 @@ from lbp_torch.detectors.removal.spec import PaperSettings
 def coherence_feature(settings: Settings, device: torch.device) -> CalibratedFeature | PaperFeature:
     if settings.method == "paper":
         return PaperFeature(settings.option(PaperSettings))
+    return _calibrated(settings, device)
+
+
+def _calibrated(settings: Settings, device: torch.device) -> CalibratedFeature:
+    on_cpu = None if device.type == "cpu" else _calibrated(settings, torch.device("cpu"))
     model = load_model(model_folder(settings.model, "removal"), device)
     cover_ups = load_cover_up_model(settings.model)
     inpainting = load_inpainting_model(settings.model, device)
-    return CalibratedFeature(model, cover_ups, inpainting, settings.sensitivity)
+    return CalibratedFeature(model, cover_ups, inpainting, settings.sensitivity, on_cpu)
 
 
 def conclude(summary: Surveyed | Report, look: SecondLook) -> Report:

@@ -13,7 +13,6 @@ from lbp_torch.detectors.removal.scores import WindowScores
 from lbp_torch.detectors.removal.windows import WINDOW_FRAMES
 from lbp_torch.detectors.tail import Tail
 
-_CLOSE_STRENGTH = 0.1  # far more than a GPU's rounding should move it
 # In frames. A picture held for longer is a freeze, in which there is nothing to compare.
 _LONGEST_LIVE_HOLD = 30
 _EXPLANATION = (
@@ -30,7 +29,6 @@ class Fills:
     scores: ScoreTrack
     frames: Counter[str]
     """Frames' worth of picture, by what became of it."""
-    close_call: bool
 
 
 class FillMerger:
@@ -64,13 +62,11 @@ class FillMerger:
         least, normal = (threshold(self._tail, windows, s) for s in (self._sensitivity, "normal"))
         tracks = sorted(self._tracker.finish(), key=lambda track: -track.strength)
         pairs = [(_finding(t, self._tail.score(t.strength, normal)), t) for t in tracks]
-        peak = self._tracker.strengths.peak
         return Fills(
             found=[(finding, track) for finding, track in pairs if track.strength > least],
             weak=[finding for finding, track in pairs if track.strength <= least],
             scores=self._tracker.strengths.mapped(lambda own: self._tail.score(own, normal)),
             frames=self._frames,
-            close_call=any(abs(peak - level) < _CLOSE_STRENGTH for level in (least, self._weakest)),
         )
 
 

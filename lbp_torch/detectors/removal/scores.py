@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -15,6 +16,7 @@ from lbp_torch.detectors.removal.statistics import BLOCK_SIZE, measure
 from lbp_torch.detectors.removal.windows import FrameSpan, Window, WindowCutter
 from lbp_torch.media.frames import FrameBatch
 from lbp_torch.media.geometry import Geometry
+from lbp_torch.ops.flow import smooth_blocks
 
 _MOTION_STEP_FRAMES = 8
 FLOOR = -6.0
@@ -37,10 +39,20 @@ class WindowScores:
     """By cause, the share of the picture that could not be judged."""
 
 
+class Referee(NamedTuple):
+    """The model on the CPU, which scores again each of a GPU's windows that reaches ``level``."""
+
+    model: RemovalModel
+    level: float
+
+
 class ScoreSurvey:
     """The networks are costly. Where a still camera's blocks have a history, they are spared."""
 
-    def __init__(self, model: RemovalModel, scope: Scope, *, still_too: bool) -> None:
+    def __init__(
+        self, model: RemovalModel, scope: Scope, *, still_too: bool, referee: Referee | None = None
+    ) -> None:
+        self._referee = referee
         self._model, self._scope, self._cutter = model, scope, WindowCutter()
         self._is_wanted = lambda window: still_too or _camera_moves(window)
         # In log-odds. A clip's findings need 3 or more, and a recording's 7.
@@ -56,10 +68,15 @@ class ScoreSurvey:
         return map(self._score, filter(self._is_wanted, self._cutter.finish()))
 
     def _score(self, window: Window) -> WindowScores:
-        statistics, scope = measure(window.luma), self._scope
-        logits = self._model.logits(statistics, self._second_opinion)[
-            window.overlap : len(window.luma)
-        ].cpu()
+        scores, referee = self._score_by(self._model, window, window.luma), self._referee
+        # No mean over frames is higher than their highest.
+        if referee and smooth_blocks(scores.logits.clamp(min=FLOOR)[None]).max() > referee.level:
+            return self._score_by(referee.model, window, window.luma.cpu())
+        return scores
+
+    def _score_by(self, model: RemovalModel, window: Window, luma: Tensor) -> WindowScores:
+        statistics, scope = measure(luma), self._scope
+        logits = model.logits(statistics, self._second_opinion)[window.overlap : len(luma)].cpu()
         lacking = {cause: blocks.cpu() for cause, blocks in lacking_evidence(statistics).items()}
         area, size = picture_area(statistics).cpu(), BLOCK_SIZE * window.reduction
         grid = window.geometry, torch.zeros(1, 2, dtype=torch.int64, device="cpu"), size

@@ -17,7 +17,7 @@ from lbp_torch.detectors.splice.mtcnn import networks
 from lbp_torch.detectors.splice.paper import estimate_illuminant
 from lbp_torch.detectors.splice.spec import SPECS
 from lbp_torch.detectors.splice.survey import FaceSurvey
-from lbp_torch.detectors.splice.tracks import FaceTracks, OddFaces
+from lbp_torch.detectors.splice.tracks import PHOTO_AIMS, FaceTracks, OddFaces
 
 
 class FaceFeature:
@@ -28,7 +28,7 @@ class FaceFeature:
         networks(device)  # now, when a long silence is not taken for a stall
 
     def survey(self, scope: Scope) -> FaceSurvey:
-        return FaceSurvey(self.judge, scope)
+        return FaceSurvey(self.judge, scope, PHOTO_AIMS[self._sensitivity])
 
     def merger(self, scope: Scope) -> FaceTracks:
         return FaceTracks(self.judge, self._sensitivity, scope)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+import torch
 from torch import Tensor
 
 from lbp_torch.core.boxes import area, intersection, iou, scaled, touches
@@ -18,6 +19,7 @@ from lbp_torch.media.geometry import stretch
 
 _EARLY_SAMPLES, _SAMPLE_EVERY = (0, 8, 17), 48
 _CALM_SAMPLES, _CALM_EVERY = 3, 4
+_CLOSE_STRENGTH = 0.7  # a GPU's rounding can tip a superpixel, or move a box by a pixel
 _MIN_SHARE_INSIDE = 0.6
 
 
@@ -45,8 +47,9 @@ class Sample:
 
 
 class FaceSurvey:
-    def __init__(self, judge: FaceJudge, scope: Scope) -> None:
-        self._judge, self._scope = judge, scope
+    def __init__(self, judge: FaceJudge, scope: Scope, aim: float = 1) -> None:
+        """The CPU looks again where a GPU finds a face about as odd as ``aim`` of photos have."""
+        self._judge, self._scope, self._aim = judge, scope, aim
         self._shot_start = 0
         # The faces of the last sample, their judgements, and for how many samples those were calm.
         self._boxes, self._judgements, self._calm = list[Box](), list[Judgement](), 0
@@ -66,10 +69,20 @@ class FaceSurvey:
                 empty = Sample(
                     frame=frame, seconds=seconds, size=size, still=batch.still, starts_shot=not age
                 )
-                yield self._compare(colour(), empty)
+                yield self._confirmed(colour(), empty)
 
     def finish(self) -> list[Sample]:
         return []
+
+    def _confirmed(self, rgb: Tensor, empty: Sample) -> Sample:
+        sample, judge = self._compare(rgb, empty), self._judge
+        level = judge.tail(still=empty.still).level(self._aim) - _CLOSE_STRENGTH
+        if judge.device.type == "cpu" or all(
+            s.judgement.strength < level for s in sample.sightings
+        ):
+            return sample
+        on_cpu = FaceSurvey(replace(judge, device=torch.device("cpu")), self._scope)
+        return on_cpu._compare(rgb, empty)
 
     def _compare(self, rgb: Tensor, sample: Sample) -> Sample:
         zoom = sample.size[0] / rgb.shape[1]  # a huge photo comes reduced

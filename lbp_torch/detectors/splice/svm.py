@@ -22,7 +22,7 @@ class Svm:
         """A row that holds NaN gets NaN."""
         classifier = _refitted(self.vectors.numpy().tobytes(), self.weights.numpy().tobytes())
         points = (inputs.double().nan_to_num() - self.centre) @ self.projection.double()
-        margins = torch.from_numpy(classifier.decision_function(points.numpy()))
+        margins = torch.from_numpy(classifier.decision_function(_kernel(points, self.vectors)))
         return margins.masked_fill(inputs.isnan().any(1), torch.nan)
 
 
@@ -36,4 +36,10 @@ def _refitted(vectors: bytes, weights: bytes) -> Any:
 
     points, duals = (np.frombuffer(own, np.float32) for own in (vectors, weights))
     bounds = np.where(duals > 0, duals.max(), -duals.min())
-    return SVC(C=1, gamma=1).fit(points.reshape(len(duals), -1), duals > 0, sample_weight=bounds)
+    rows = torch.tensor(points, device="cpu").view(len(duals), -1)
+    return SVC(C=1, kernel="precomputed").fit(_kernel(rows, rows), duals > 0, sample_weight=bounds)
+
+
+def _kernel(points: Tensor, vectors: Tensor) -> np.ndarray:
+    """As one product of matrices, it takes a fraction of libsvm's own time."""
+    return torch.cdist(points.double(), vectors.double()).square_().neg_().exp_().numpy()

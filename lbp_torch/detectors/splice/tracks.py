@@ -18,7 +18,6 @@ PHOTO_AIMS = {"low": 0.002, "normal": 0.015, "high": 0.05}
 _CLIP_STRICTER, _CLIP_SECONDS = 3, 60
 _MIN_SAMPLES = 3
 _MAX_FINDINGS = 20
-_CLOSE_STRENGTH = 0.7  # a GPU's rounding can tip a superpixel, or move a box by a pixel
 _SOME_LEFT = "A face that is too small, unclear, cut off or ignored was not compared."
 
 
@@ -103,7 +102,6 @@ class FaceTracks:
             findings=[self._finding(t, self._tail.score(t.strength, usual)) for t in found],
             masks=[self._masks(track) for track in found],
             scores=scores,
-            needs_cpu=self._strongest[0].strength > min_strength - _CLOSE_STRENGTH,
         )
         return OddFaces(report, self._still, [track.shown.frame for track in found if track.shown])
 

@@ -122,7 +122,7 @@ def test_a_lead_in_a_recording_is_followed_to_both_ends_and_little_else_is_seen(
     look = index_frames(ArrayReader(frames, frames_per_second=25), make_settings()).sources[0]
     model, leads = SeesWhite(members=[], tail=Tail(start=0, share=0.1, scale=0.5)), [Lead(0.1, 790)]
     scope, shots = Scope(frame_count=1500), [Shot(0, 1500)]
-    ((finding, _),) = inpainted(model, "normal", scope, look, shots, leads, ScoreTrack()).found
+    ((finding, _),) = inpainted(model, "normal", scope, look, shots, {}, leads, ScoreTrack()).found
     assert (finding.start_frame, finding.end_frame) == pytest.approx((700, 829), abs=3)
     assert finding.box == (24, 8, 32, 32) and len(model.calls) < 65
 

@@ -119,7 +119,7 @@ def _enlarged(maps: Tensor, size: torch.Size) -> Tensor:
     """To the nearest. In 3-D, ``interpolate`` takes several times as long."""
     places = torch.arange(math.prod(maps.shape[2:]), device=maps.device, dtype=torch.float32)
     nearest = functional.interpolate(places.view(1, 1, *maps.shape[2:]), size).flatten().long()
-    cells = maps.permute(0, 2, 3, 4, 1).flatten(1, 3).index_select(1, nearest)
+    cells = torch.index_select(maps.permute(0, 2, 3, 4, 1).flatten(1, 3), 1, nearest)
     return cells.view(len(maps), *size, -1).permute(0, 4, 1, 2, 3)
 
 

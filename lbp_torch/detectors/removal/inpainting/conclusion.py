@@ -1,7 +1,7 @@
 """What the inpainting networks add to the removal detector's report."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from lbp_torch.core.evidence import ScoreTrack
@@ -27,7 +27,6 @@ _CLOSE_STRENGTH = 0.2  # far more than a GPU's rounding should move it
 class Inpainted:
     found: list[tuple[Finding, CellMasks]]
     weak: list[Finding]
-    close_call: bool
 
 
 def inpainted(
@@ -39,8 +38,9 @@ def inpainted(
     kept: Mapping[int, Picture],
     leads: Iterable[Lead],
     scores: ScoreTrack,
+    on_cpu: InpaintingModel | None = None,
 ) -> Inpainted:
-    """It adds its own to ``scores``."""
+    """It adds its own to ``scores``. ``on_cpu`` glimpses again whatever a GPU nearly finds."""
     least, normal = (model.threshold(s, is_clip=is_clip(scope)) for s in (sensitivity, "normal"))
     weakest = min(least, model.threshold("high", is_clip=is_clip(scope)))
     by_frames = {range(shot.start_frame, shot.start_frame + shot.frames): shot for shot in shots}
@@ -50,9 +50,14 @@ def inpainted(
         return model.tail.score(strength, normal)
 
     moments = moments_of_clip(spans) if is_clip(scope) else moments_of_recording(spans, leads)
-    runs = Search(model=model, scope=scope, look=look, shots=spans, kept=kept).followed(
-        moments, least
-    )
+    search = Search(model=model, scope=scope, look=look, shots=spans, kept=kept)
+    if on_cpu:
+        runs = search.confirmed(moments, least)
+        for run in (run for run in runs if run.strength > least - _CLOSE_STRENGTH):
+            for glimpse in run.glimpses:
+                del search.glimpses[glimpse.frame]
+            search = replace(search, model=on_cpu)
+    runs = search.followed(moments, least)
     found, weak = [], []
     for run in runs:
         seconds = partial(_seconds, by_frames[run.shot])
@@ -61,8 +66,7 @@ def inpainted(
         weak += [] if strong else [own for own, _ in findings_in(run, weakest, score, seconds)]
         for glimpse, own in zip(run.glimpses, run.strengths, strict=True):
             scores.add(glimpse.frame - 2, glimpse.frame + 1, score(float(own.max())))
-    close_call = any(abs(run.strength - least) < _CLOSE_STRENGTH for run in runs)
-    return Inpainted(found=found, weak=weak, close_call=close_call)
+    return Inpainted(found=found, weak=weak)
 
 
 def _seconds(shot: SpilledRun, frame: int) -> float:
