@@ -9,6 +9,7 @@ import torch
 
 from bench.alignment import report_agreement
 from bench.clips import SIZES, make_clip
+from bench.host import report_host
 from bench.interfaces import report_interfaces
 from bench.many_files import report_many_files
 from bench.on_device import report_on_device
@@ -29,6 +30,7 @@ def main() -> None:
         "--footage", type=Path, help="check the sampled alignment on these videos instead"
     )
     parser.add_argument("--commands", action="store_true", help="time only the commands")
+    parser.add_argument("--minutes", type=int, default=10, help="of the commands' recording")
     options = parser.parse_args()
     if options.gpu and not torch.cuda.is_available():
         parser.error("PyTorch sees no CUDA GPU here")
@@ -37,7 +39,7 @@ def main() -> None:
         if options.footage:
             return report_agreement(options.footage)
         if options.commands or not (options.size or options.video or options.gpu):
-            report_interfaces(Path(tempfile.mkdtemp(dir=scratch)))
+            report_interfaces(Path(tempfile.mkdtemp(dir=scratch)), options.minutes)
         if options.commands:
             return
         sizes = [name for name, own in SIZES.items() if not (options.gpu and own.is_fixed)]
@@ -51,6 +53,7 @@ def main() -> None:
                 torch.cuda.empty_cache()
             elif not options.video and SIZES[clip.stem].is_fixed:
                 report_recording(clip)
+                report_host(clip)
             else:
                 report_one_core(clip)
                 report_comparison(clip)

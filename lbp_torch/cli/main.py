@@ -11,6 +11,7 @@ from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from lbp_torch.archive.resources import keep_freed_memory
 from lbp_torch.archive.serve import STOP_SIGNALS
 from lbp_torch.cli import compare, evaluate, export, forge, report, review, scan, train
 from lbp_torch.cli.logs import logging_to
@@ -26,6 +27,7 @@ _log = logging.getLogger(__name__)
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     options = _parser().parse_args(arguments)
+    keep_freed_memory()  # some commands do their work in this process
     with _stopping_cleanly(), ExitStack() as stack:
         try:
             stack.enter_context(logging_to(options.log, arguments))

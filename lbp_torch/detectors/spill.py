@@ -1,4 +1,4 @@
-"""A record for every frame, in bounded memory. Past 64 MB they go to disk."""
+"""A record for every frame, in bounded memory. Past 16 MB they go to disk."""
 
 from dataclasses import dataclass, field
 from tempfile import SpooledTemporaryFile
@@ -6,7 +6,7 @@ from typing import IO
 
 import numpy as np
 
-_MAX_BYTES_IN_MEMORY = 64 << 20
+_MAX_BYTES_IN_MEMORY = 16 << 20
 
 
 class Spill(SpooledTemporaryFile[bytes]):

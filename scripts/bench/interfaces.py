@@ -13,13 +13,13 @@ from skimage import data
 import lbp_torch
 from bench.clips import SIZES, decode_only, make_clip
 
-TINY_CLIPS, RECORDING_FRAMES = 40, 3600
+TINY_CLIPS = 40
 
 
-def report_interfaces(folder: Path) -> None:
+def report_interfaces(folder: Path, minutes: int) -> None:
     size = SIZES["480p"]
     second = make_clip(folder / "second.mp4", size._replace(frames=30))
-    long = size._replace(frames=RECORDING_FRAMES, is_fixed=True)
+    long = size._replace(frames=1800 * minutes, is_fixed=True)
     recording = make_clip(folder / "recording.mp4", long)
     suspect = make_clip(folder / "suspect.mp4", long, covered=range(900, 1000))
     (tiny := folder / "tiny").mkdir()
@@ -51,9 +51,23 @@ def report_interfaces(folder: Path) -> None:
     row("scan, a photo of 12 megapixels", scan(folder / "photo.jpg", 1))
     row(f"scan, {TINY_CLIPS} clips of 320x240 on two workers", scan(tiny, 2))
     row("scan, the same again", _command("scan", tiny, "--out", out, "--device", "cpu"))
+    call = (
+        "import lbp_torch, sys; lbp_torch.scan_archive(sys.argv[1], out=sys.argv[2], device='cpu')"
+    )
+    row("scan_archive, the same clips", _python("-c", call, tiny, folder / "called"))
+    lab = folder / "forged"
+    row(
+        "forge, a copy in the two longest of them",
+        _command("forge", *sorted(tiny.glob("3[89].mp4")), "--edit", "repeat", "--out", lab),
+    )
+    row(
+        "evaluate, those", _command("evaluate", lab, "--out", folder / "figures", "--device", "cpu")
+    )
     started = time.monotonic()
     decode_only(recording)
-    decoding = row("Decoding two minutes of 480p from a fixed camera", time.monotonic() - started)
+    decoding = row(
+        f"Decoding {minutes} minutes of 480p from a fixed camera", time.monotonic() - started
+    )
     one = scan(recording, 1)
     row("scan, the same on one worker", one, f"{one / decoding:.1f} times decoding")
     record = next(iter(lbp_torch.open_scan(out))).to_dict()

@@ -140,3 +140,12 @@ def test_a_feature_that_two_detectors_need_is_computed_once(monkeypatch):
     )
     lbp_torch.analyze(tripod(60), detectors="clone timeline", device="cpu")
     assert sum(counted) == 60
+
+
+def test_helpers_keep_the_order_and_take_only_a_few_parts_ahead():
+    parts = iter(range(50))
+    outcomes = Helpers(torch.inference_mode).map(
+        lambda n: (n, torch.is_inference_mode_enabled()), parts
+    )
+    assert next(outcomes) == (0, True) and next(parts) == 3
+    assert [n for n, _ in outcomes] == [1, 2, *range(4, 50)]

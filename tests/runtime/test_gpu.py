@@ -18,10 +18,12 @@ from simulated_gpu import GPU, simulated_gpu
 import lbp_torch
 from lbp_torch.core.errors import MediaError, SettingsError
 from lbp_torch.detectors.copy_move.feature import CopyFeature
+from lbp_torch.detectors.examined import pooled
 from lbp_torch.detectors.protocol import Scope
 from lbp_torch.detectors.removal import decision
 from lbp_torch.detectors.removal.inpainting.model import InpaintingModel
 from lbp_torch.detectors.removal.model import RemovalModel
+from lbp_torch.detectors.splice.features import _texture
 from lbp_torch.detectors.splice.judging import FaceJudge
 from lbp_torch.media import frames as frames_module
 from lbp_torch.media.array_reader import ArrayReader
@@ -144,6 +146,7 @@ def test_nvdec_gives_the_cpu_decoders_frames_and_keeps_them_on_the_gpu(options, 
     hardware, software = (list(feed(r.frames(), device=GPU)) for r in readers)
     assert torch.equal(*(torch.cat([batch.luma for batch in all]) for all in (hardware, software)))
     assert torch.equal(hardware[0].colours[30](), software[0].colours[30]())
+    assert torch.equal(*(own[0].colours[0](stretched=False) for own in (hardware, software)))
     assert readers[0].log.facts == readers[1].log.facts
     assert next(NvdecReader(path, GPU).frames()).luma.is_cuda
 
@@ -367,6 +370,15 @@ def test_frames_that_are_on_the_gpu_already(any_gpu):
         result = lbp_torch.analyze(frames.to(GPU), device=device)
         assert result.provenance["device"] == device
         assert_same_record(result, expected)
+
+
+def test_a_large_pictures_blocks_come_back_pooled(any_gpu):
+    sums, side = pooled(torch.ones(1, 60, 106, dtype=torch.int32, device=GPU))
+    assert side == 16 and sums.shape == (1, 30, 53) and (sums == 4).all()
+
+
+def test_a_faces_texture_is_measured_on_the_gpu(any_gpu):
+    assert _texture(torch.from_numpy(group(1)), [(58, 45, 92, 115)], GPU).is_cuda
 
 
 def test_the_callers_precision_is_left_as_it_was(any_gpu):

@@ -111,6 +111,8 @@ class SimulatedGpu(TorchFunctionMode):
             raise TypeError("can't convert cuda:0 device type tensor to numpy")
         if name in PRODUCTS and not tensors[0].is_floating_point():
             raise RuntimeError(f"{name} is not implemented for integers on CUDA")
+        if name == "linalg_qr":
+            raise RuntimeError("every worker would load cuSOLVER for this")
         if name == "conv2d" and torch.backends.cudnn.conv.fp32_precision != "ieee":
             raise RuntimeError("this convolution would be rounded to TF32")
         if (

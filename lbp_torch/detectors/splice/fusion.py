@@ -37,7 +37,7 @@ def measure_traces(rgb: Tensor, boxes: Sequence[Box], ignored: Tensor | None = N
     # With nothing to compare a face with, there is no cue either.
     absent = (counts < MIN_TILES) | (len(tiles.owners) - counts < MIN_TILES)
     cues = {name: values.masked_fill(absent, torch.nan) for name, values in cues.items()}
-    return cues | {"outline": outline_cues(rgb, boxes), "tiles": counts}
+    return cues | {"outline": outline_cues(rgb, boxes, ignored), "tiles": counts}
 
 
 def trace_inputs(traces: Cues, cue: str) -> Tensor:

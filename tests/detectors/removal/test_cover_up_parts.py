@@ -11,7 +11,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from lbp_torch.detectors import spill
 from lbp_torch.detectors.examined import GREY_LEVELS
-from lbp_torch.detectors.removal.cover_ups import history
+from lbp_torch.detectors.removal.cover_ups import history, spotter
 from lbp_torch.detectors.removal.cover_ups.anomalies import measure
 from lbp_torch.detectors.removal.cover_ups.chapters import chapters
 from lbp_torch.detectors.removal.cover_ups.seams import clipped_motion, on_seams
@@ -108,3 +108,17 @@ def test_exported_trees_answer_as_scikit_learn_does():
     classifier = HistGradientBoostingClassifier(max_iter=20).fit(cues[:400], truth[:400])
     cues[::7, 0] = np.nan  # which it never met
     assert as_forest(classifier).log_odds(cues) == pytest.approx(classifier.decision_function(cues))
+
+
+@pytest.mark.parametrize(
+    ("kernel", "stride"), [((3, 1, 1), 1), ((1, 3, 3), (1, 2, 2)), ((3, 3, 3), 2)]
+)
+def test_a_layer_is_a_convolution_a_normalisation_and_a_relu(kernel, stride):
+    torch.manual_seed(0)
+    layer, maps = spotter._layer(4, 6, kernel, stride), torch.randn(2, 4, 5, 7, 9)
+    layer(3 * maps + 1)  # so that the normalisation has something to undo
+    convolution, norm = layer.eval()
+    plain = torch.conv3d(maps, convolution.weight, None, stride, convolution.padding)
+    torch.testing.assert_close(layer(maps), norm(plain).relu())
+    enlarged = torch.nn.functional.interpolate(maps, (9, 14, 17))
+    assert torch.equal(spotter._enlarged(maps, (9, 14, 17)), enlarged)

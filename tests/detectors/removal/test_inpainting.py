@@ -22,8 +22,10 @@ from lbp_torch.detectors.removal.inpainting.moments import (
     moments_of_clip,
     moments_of_recording,
 )
+from lbp_torch.detectors.removal.inpainting.pictures import PictureSurvey
 from lbp_torch.detectors.tail import Tail
 from lbp_torch.media.array_reader import ArrayReader
+from lbp_torch.pipeline import sources
 from lbp_torch.pipeline.options import make_settings
 from lbp_torch.pipeline.sources import index_frames
 
@@ -133,3 +135,14 @@ def test_every_scene_and_tool_has_a_network_that_never_saw_it():
         blind = model.blind_to(scene, tool)
         assert blind is not model
         assert not any(scene in own.scenes or tool in own.tools for own in blind.members)
+
+
+def test_an_untouched_clip_is_not_decoded_again_for_its_glimpses(tmp_path, monkeypatch):
+    path, asked = write_video(tmp_path / "plain.mp4", panned(26), crf="18"), []
+    monkeypatch.setattr(
+        sources, "frames_at", lambda *a, f=sources.frames_at: asked.extend(a[1]) or f(*a)
+    )
+    result = analyze(path)
+    assert not asked
+    monkeypatch.setattr(PictureSurvey, "update", lambda *_: [])
+    assert analyze(path) == result and len(asked) >= 10

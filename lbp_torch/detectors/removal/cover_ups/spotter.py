@@ -115,12 +115,12 @@ class Spotter(nn.Module):
             return np.asarray(self(torch.from_numpy(summary)[None])[0].clamp(min=FLOOR))
 
 
-def _enlarged(maps: Tensor, size: torch.Size) -> Tensor:
+def _enlarged(maps: Tensor, size: tuple[int, ...]) -> Tensor:
     """To the nearest. In 3-D, ``interpolate`` takes several times as long."""
     places = torch.arange(math.prod(maps.shape[2:]), device=maps.device, dtype=torch.float32)
     nearest = functional.interpolate(places.view(1, 1, *maps.shape[2:]), size).flatten().long()
     cells = torch.index_select(maps.permute(0, 2, 3, 4, 1).flatten(1, 3), 1, nearest)
-    return cells.view(len(maps), *size, -1).permute(0, 4, 1, 2, 3)
+    return cells.view((len(maps), *size, -1)).permute(0, 4, 1, 2, 3)
 
 
 class _Residual(nn.Module):
@@ -147,7 +147,7 @@ class _Convolution(nn.Conv3d):
             bins = input.transpose(1, 2).flatten(0, 1)
             flat = functional.conv2d(bins, weight[:, :, 0], bias, self.stride[1:], side // 2)
             return torch.unflatten(flat, 0, (len(input), -1)).transpose(1, 2)
-        return super()._conv_forward(input, weight, bias)
+        return functional.conv3d(input, weight, bias, self.stride, frames // 2)
 
 
 def _layer(
