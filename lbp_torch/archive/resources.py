@@ -39,6 +39,12 @@ def keep_freed_memory() -> None:
             ctypes.CDLL(None).mallopt(option, size)
 
 
+def release_freed_memory() -> None:
+    """Hand back the holes too, which over a long file grow to hundreds of megabytes."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def _groups(cgroups: Path, membership: Path) -> Iterator[Path]:
     """Yield the process's groups and all above them, any of which may set a limit."""
     for line in membership.read_text().splitlines() if membership.exists() else ():

@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import itertools
 import logging
 import os
 import pickle
@@ -16,13 +17,13 @@ from pathlib import Path
 
 import psutil
 
-from lbp_torch.archive.resources import keep_freed_memory
+from lbp_torch.archive.resources import keep_freed_memory, release_freed_memory
 from lbp_torch.archive.worker import BEAT_SECONDS, LOADING, Failure, NoRoomError, send
 from lbp_torch.core.errors import LbpTorchError
 
 STOP_SIGNALS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
 _PR_SET_PDEATHSIG = 1
-_ALLOCATIONS_PER_COLLECTION = 20_000
+_ALLOCATIONS_PER_COLLECTION, _BEATS_PER_RELEASE = 20_000, 40
 
 
 def serve(slot: int) -> None:
@@ -36,7 +37,7 @@ def serve(slot: int) -> None:
     _die_with_parent()
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not get among the replies
-    last_beat, lock = 0.0, threading.Lock()
+    last_beat, lock, beats = 0.0, threading.Lock(), itertools.count(1)
 
     def tell(kind: str, value: object) -> None:
         with lock:  # a GPU's frames are read in a second thread
@@ -49,6 +50,8 @@ def serve(slot: int) -> None:
         if share == LOADING or time.monotonic() - last_beat >= BEAT_SECONDS:
             last_beat = 0.0 if share == LOADING else time.monotonic()
             tell("progress", share)
+            if not next(beats) % _BEATS_PER_RELEASE:
+                release_freed_memory()
 
     with suppress(EOFError, BrokenPipeError):
         tell("ready", None)

@@ -76,10 +76,11 @@ class Timeline:
     def frame_count(self) -> int:
         return int(self.starts[-1])
 
-    @property
-    def is_settled(self) -> bool:
-        """A decoder has been through every segment, so that no further read changes anything."""
-        return len(self._confirmed) == len(self.entries)
+    def finalise(self) -> bool:
+        """If every segment has been decoded, time them all. No read then changes anything."""
+        if is_final := len(self._confirmed) == len(self.entries):
+            self._run_clock(self.frame_count)
+        return is_final
 
     def segment_of(self, frame: int) -> int:
         """The segment that holds a frame; the last with any frames, for one beyond the end."""

@@ -33,15 +33,14 @@ def opening(mask: Tensor, *, size: int = 3) -> Tensor:
 
 def _spread(mask: Tensor, size: int, join: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
     _check(mask, size)
-    flags = mask.view(torch.uint8)  # PyTorch joins bytes faster than truth values
     for axis in (-2, -1):
-        length, joined = flags.shape[axis], flags.clone()
+        length, joined = mask.shape[axis], mask.clone()
         for step in range(1, min(size // 2 + 1, length)):
             kept = length - step
-            join(joined.narrow(axis, step, kept), flags.narrow(axis, 0, kept))
-            join(joined.narrow(axis, 0, kept), flags.narrow(axis, step, kept))
-        flags = joined
-    return flags.view(torch.bool)
+            join(joined.narrow(axis, step, kept), mask.narrow(axis, 0, kept))
+            join(joined.narrow(axis, 0, kept), mask.narrow(axis, step, kept))
+        mask = joined
+    return mask
 
 
 def _check(mask: Tensor, size: int) -> None:

@@ -60,10 +60,11 @@ class Source:
             return read_sound(self.stream.path, self.stream.opening().origin_seconds, stretches)
 
     def _in_turn(self, frames: Iterator[Frame]) -> Iterator[Frame]:
-        is_settled = self.stream and self.stream.walker.timeline.is_settled
+        with self._lock:
+            is_final = self.stream and self.stream.walker.timeline.finalise()
         while True:
             self.alive()
-            with nullcontext() if is_settled else self._lock:
+            with nullcontext() if is_final else self._lock:
                 frame = next(frames, None)
             if frame is None:
                 return

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from torch.autograd import forward_ad
 
 from lbp_torch import ops
 from lbp_torch.detectors.removal.statistics import measure
@@ -190,3 +191,11 @@ def test_a_frame_number_out_of_range_is_an_error():
     frames, motion = torch.zeros(2, 8, 8, dtype=torch.uint8), torch.zeros(1, 2, 1, 1)
     with pytest.raises(IndexError):
         ops.block_change(frames, frames, torch.tensor([2]), torch.tensor([0]), motion)
+
+
+def test_pytorchs_transforms_get_the_tensor_code():
+    values = torch.rand(2, 16, 16)
+    assert torch.allclose(torch.vmap(ops.block_sum)(values), ops.block_sum(values))
+    with forward_ad.dual_level():
+        sums = ops.block_sum(forward_ad.make_dual(values, torch.ones_like(values)))
+        assert (forward_ad.unpack_dual(sums).tangent == 64).all()

@@ -149,3 +149,14 @@ def test_helpers_keep_the_order_and_take_only_a_few_parts_ahead():
     )
     assert next(outcomes) == (0, True) and next(parts) == 3
     assert [n for n, _ in outcomes] == [1, 2, *range(4, 50)]
+
+
+def test_second_looks_without_the_lock_change_nothing_that_they_share(plain_video):
+    source = index_file(plain_video, make_settings()).sources[0]
+    timeline, last = source.stream.walker.timeline, source.frame_count - 1
+    assert not timeline.finalise()
+    list(source.read(source.span).frames())
+    assert timeline.finalise()
+    before = pickle.dumps(timeline)
+    assert [frame.number for frame in source.chosen_frames([3, last])] == [3, last]
+    assert pickle.dumps(timeline) == before and len(timeline._states) == last + 1

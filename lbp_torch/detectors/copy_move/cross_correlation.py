@@ -27,20 +27,28 @@ _PIECE, _PLANES = 128, 16  # frequencies and lags at a time, which stay in the c
 class CrossCorrelator:
     def __init__(self, history: History) -> None:
         self._history, self._spectra = history, list[Tensor]()
-        self._chunks = 0
+        self._stop, self._is_waiting = 0, False
+        self._half_size = [
+            _quick_length(BLOCK_CELLS * n) // 2 for n in (history.rows, history.columns)
+        ]
 
     def add(self, start: int) -> list[tuple[int, Candidate]]:
         """Take in the history's latest chunk. Every other gives candidates, each by its chunk."""
-        stop, self._chunks = start + CHUNK_FRAMES, self._chunks + 1
-        signatures = self._signatures(torch.arange(start, stop))
+        self._stop, self._is_waiting = start + CHUNK_FRAMES, not self._is_waiting
+        signatures = self._signatures(torch.arange(start, self._stop))
         # The lower half of each axis's frequencies, which survive a move by part of a cell.
-        height, width = signatures.shape[1] // 2, signatures.shape[2] // 2
+        height, width = self._half_size
         whole = torch.fft.rfft2(signatures.float())[..., : width // 2 + 1]
         lower = torch.cat([whole[:, : height // 2], whole[:, -height // 2 :]], 1).flatten(1).T
         self._spectra = [*self._spectra, lower][-(_REACH_FRAMES + _SPAN_FRAMES) // CHUNK_FRAMES :]
-        if self._chunks % 2 and self._history.end == stop:
-            return []
-        past = torch.cat(self._spectra, 1)
+        return [] if self._is_waiting else self._correlate()
+
+    def finish(self) -> list[tuple[int, Candidate]]:
+        """A last chunk that has no partner takes the one before it."""
+        return self._correlate() if self._is_waiting else []
+
+    def _correlate(self) -> list[tuple[int, Candidate]]:
+        past, stop, (height, width) = torch.cat(self._spectra, 1), self._stop, self._half_size
         now, length = past[:, -_SPAN_FRAMES:], past.shape[1]
         if length < _SPAN_FRAMES:
             return []

@@ -99,9 +99,10 @@ def measure_recurrence(history: History, region: Region) -> Recurrence:
     recent = torch.arange(first, history.end)
     wanted = history.to_blocks(inside[None], 0)[0]
     blocks = wanted.any(1).nonzero()[:, 0]
-    theirs = history.block_signatures(recent, blocks) * wanted[blocks]
-    mine = history.to_blocks(own * inside, 0)[:, blocks]
-    pairs = normalised(mine.flatten(1)) @ normalised(theirs.flatten(1)).T
+    mine = normalised(history.to_blocks(own * inside, 0)[:, blocks].flatten(1))
+    # As floats, the whole picture's past would be most of a scan's memory.
+    theirs = (history.block_signatures(some, blocks) * wanted[blocks] for some in recent.split(64))
+    pairs = torch.cat([mine @ normalised(some.flatten(1)).T for some in theirs], 1)
     pairs *= (recent - frames[:, None]).abs() >= thresholds.MIN_GAP_FRAMES
     if not offset.moved:
         pairs *= recent != offset.sources(frames)[:, None]

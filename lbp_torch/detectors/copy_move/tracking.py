@@ -37,6 +37,8 @@ class Tracker:
         return self._verify_up_to(self.history.end - CHUNK_FRAMES - MARGIN_FRAMES)
 
     def finish(self) -> list[Run]:
+        for chunk, candidate in self._correlator.finish():
+            self._pending[chunk].append(candidate)
         ended = self._verify_up_to(self.history.end)
         return ended + [self._run(matches) for matches in self._open]
 

@@ -1,13 +1,12 @@
 """The `splice` detector's survey: how far each face of a sampled frame is from the others."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
-from lbp_torch.core.boxes import area, intersection, iou, scaled, touches
+from lbp_torch.core.boxes import area, intersection, scaled, touches
 from lbp_torch.core.errors import MediaError
 from lbp_torch.core.results import Box, Status
 from lbp_torch.detectors.protocol import Scope
@@ -18,7 +17,6 @@ from lbp_torch.media.frames import FrameBatch
 from lbp_torch.media.geometry import stretch
 
 _EARLY_SAMPLES, _SAMPLE_EVERY = (0, 8, 17), 48
-_CALM_SAMPLES, _CALM_EVERY = 3, 4
 _CLOSE_STRENGTH = 0.7  # a GPU's rounding can tip a superpixel, or move a box by a pixel
 _MIN_SHARE_INSIDE = 0.6
 
@@ -51,12 +49,10 @@ class FaceSurvey:
         """The CPU looks again where a GPU finds a face about as odd as ``aim`` of photos have."""
         self._judge, self._scope, self._aim = judge, scope, aim
         self._shot_start = 0
-        # The faces of the last sample, their judgements, and for how many samples those were calm.
-        self._boxes, self._judgements, self._calm = list[Box](), list[Judgement](), 0
 
     def prime(self, batch: FrameBatch) -> None:
         if not batch.continues:
-            self._shot_start, self._boxes = batch.start_frame, []
+            self._shot_start = batch.start_frame
 
     def update(self, batch: FrameBatch) -> Iterator[Sample]:
         self.prime(batch)
@@ -93,15 +89,13 @@ class FaceSurvey:
             boxes = [
                 (x, y, w, h) for x, y, w, h in boxes if not ignored[y : y + h, x : x + w].any()
             ]
-        if len(boxes) != len(self._boxes) or min(map(iou, boxes, self._boxes), default=0) < 0.5:
-            self._calm = 0
-        self._boxes, shown = boxes, [scaled(box, zoom) for box in boxes]
+        shown = [scaled(box, zoom) for box in boxes]
         wanted = [index for index, box in enumerate(shown) if touches(box, self._scope.region)]
         if not wanted or (len(boxes) < 2 and not sample.still):
             return sample
         if not has_colour(rgb, boxes):
             return replace(sample, colourless=True)
-        if not (judgements := self._judged(rgb, boxes, sample.still, ignored)):
+        if not (judgements := self._judge.judge(rgb, boxes, still=sample.still, ignored=ignored)):
             return sample
         sightings = (
             Sighting(
@@ -115,16 +109,6 @@ class FaceSurvey:
         )
         judged = len(boxes) / count
         return replace(sample, sightings=tuple(sightings), judged=judged)
-
-    def _judged(
-        self, rgb: Tensor, boxes: list[Box], still: bool, ignored: Tensor | None
-    ) -> list[Judgement]:
-        """A finding needs most of a track, so faces that keep agreeing are weighed less often."""
-        if self._calm < _CALM_SAMPLES or not (self._calm - _CALM_SAMPLES + 1) % _CALM_EVERY:
-            self._judgements = self._judge.judge(rgb, boxes, still=still, ignored=ignored)
-        worst = max((own.strength for own in self._judgements), default=math.inf)
-        self._calm = self._calm + 1 if worst < self._judge.tail(still=still).start else 0
-        return self._judgements
 
     def _faces(self, rgb: Tensor, sample: Sample, zoom: float) -> tuple[list[Box], int]:
         """Return those that can be examined, and how many there are in all."""

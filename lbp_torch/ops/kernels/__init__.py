@@ -54,6 +54,7 @@ def tensor_code_only() -> Iterator[None]:
 def _kernel_for(name: str, first: Tensor) -> Kernel | None:
     # A tensor that is being traced has no memory for a kernel to read.
     traced = torch.compiler.is_compiling() or is_tracing() or type(first) is not Tensor
+    traced = traced or torch._C._are_functorch_transforms_active()
     if traced or not _allowed.get() or first.numel() == 0:
         return None
     if first.is_cpu:

@@ -3,10 +3,12 @@
 import pickle
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from clips import REGION, tripod
 
+import lbp_torch
 from lbp_torch.detectors.copy_move.cells import measure_cells
 from lbp_torch.detectors.copy_move.history import History
 from lbp_torch.detectors.copy_move.reports import report_clones, report_timeline
@@ -119,3 +121,12 @@ def test_frames_must_come_in_order_and_before_the_end():
     assert report_clones(search.finish(0)).outcome.verdict == "not_applicable"
     with pytest.raises(RuntimeError, match="finished"):
         search.finish(0)
+
+
+@pytest.mark.parametrize("length", [47, 48, 49, 64])
+def test_a_moved_copy_of_noise_is_found_in_the_very_last_frames(length):
+    noise = np.random.default_rng(0).normal(0, 3, (length, 96, 128))
+    noise[-15:, 40:88, 64:112] = noise[1:16, 8:56, 8:56]
+    noise += np.random.default_rng(1).normal(0, 2, noise.shape)
+    frames = (noise + tripod(1)).clip(0, 255).astype("u1")
+    assert lbp_torch.analyze(frames, device="cpu", detectors="clone").verdict == "suspect"

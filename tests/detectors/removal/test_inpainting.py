@@ -146,3 +146,27 @@ def test_an_untouched_clip_is_not_decoded_again_for_its_glimpses(tmp_path, monke
     assert not asked
     monkeypatch.setattr(PictureSurvey, "update", lambda *_: [])
     assert analyze(path) == result and len(asked) >= 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wavers(SeesWhite):
+    """Its log-odds are the picture's level, all over."""
+
+    def logits(self, planes):
+        self.calls.append(None)
+        return torch.full((6, 8), float(planes[0, 0, 0]) / 10)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_second_device_changes_no_finding_and_sees_every_one(seed):
+    levels = 158 + np.random.default_rng(seed).normal(0, 12, 40).repeat(4)
+    frames = np.tile(levels.astype("u1")[:, None, None], (1, 48, 64))
+    look = index_frames(ArrayReader(frames, frames_per_second=25), make_settings()).sources[0]
+    model, on_cpu = (Wavers(members=[], tail=Tail(start=2, share=0.1, scale=0.45)) for _ in "ab")
+
+    def found(*second):
+        given = "normal", Scope(frame_count=160), look, [Shot(0, 160)], {}, [], ScoreTrack()
+        return [finding for finding, _ in inpainted(model, *given, *second).found]
+
+    assert (findings := found(on_cpu)) == found()
+    assert on_cpu.calls or not findings

@@ -14,7 +14,7 @@ from sklearn.svm import SVC
 import lbp_torch
 from lbp_torch import SettingsError
 from lbp_torch.cli.main import main
-from lbp_torch.detectors.splice import paper, survey
+from lbp_torch.detectors.splice import paper
 from lbp_torch.detectors.splice.features import measure_faces
 from lbp_torch.detectors.splice.framing import grid_origin, photo_extent
 from lbp_torch.detectors.splice.judging import FaceJudge
@@ -221,13 +221,3 @@ def test_what_is_ignored_beside_a_head_does_not_move_its_score(tmp_path):
     first, second = (outline_cues(torch.from_numpy(p), faces, ignored) for p in (picture, painted))
     assert first[0].isnan().all() and torch.equal(first[1:], second[1:])
     assert analyze(painted, faces=faces, ignore_mask=tmp_path / "m.png").verdict == "no_evidence"
-
-
-def test_faces_that_agree_are_weighed_seldom_but_one_that_turns_odd_is_found(monkeypatch):
-    monkeypatch.setattr(survey, "_SAMPLE_EVERY", 1)
-    faces, weighed, judge = [(FACE[0] + 210 * n, *FACE[1:]) for n in range(4)], [], FaceJudge.judge
-    monkeypatch.setattr(FaceJudge, "judge", lambda *a, **k: weighed.append(1) or judge(*a, **k))
-    assert analyze(np.stack([group(4)] * 20), faces=faces).verdict == "no_evidence"
-    assert len(weighed) == 7
-    (found,) = analyze(np.stack([group(4)] * 4 + [group(4, foreign=2)] * 24), faces=faces).findings
-    assert found.box == faces[2]

@@ -51,13 +51,15 @@ def inpainted(
 
     moments = moments_of_clip(spans) if is_clip(scope) else moments_of_recording(spans, leads)
     search = Search(model=model, scope=scope, look=look, shots=spans, kept=kept)
+    runs = search.confirmed(moments, least)
+    close = [
+        own.frame for run in runs if run.strength > least - _CLOSE_STRENGTH for own in run.glimpses
+    ]
     if on_cpu:
-        runs = search.confirmed(moments, least)
-        for run in (run for run in runs if run.strength > least - _CLOSE_STRENGTH):
-            for glimpse in run.glimpses:
-                del search.glimpses[glimpse.frame]
-            search = replace(search, model=on_cpu)
-    runs = search.followed(moments, least)
+        others = {frame: own for frame, own in search.glimpses.items() if frame not in close}
+        search = replace(search, model=on_cpu, glimpses=others)
+        search.glimpse(close)
+    runs = search.followed(least)
     found, weak = [], []
     for run in runs:
         seconds = partial(_seconds, by_frames[run.shot])

@@ -47,9 +47,9 @@ class Search:
         self.glimpse(wanted)
         return list(self._runs())
 
-    def followed(self, moments: Sequence[int], least: float) -> list[Run]:
-        """The same, with each run that passes it taken to its ends."""
-        runs, limit = self.confirmed(moments, least), len(self.glimpses) + _MAX_FOLLOWED
+    def followed(self, least: float) -> list[Run]:
+        """Take each run that passes a strength to its ends. Return them all."""
+        runs, limit = list(self._runs()), len(self.glimpses) + _MAX_FOLLOWED
         while len(self.glimpses) < limit:
             strong = sorted(
                 (run for run in runs if run.strength > least), key=lambda r: -r.strength

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 
 from lbp_torch.ops.kernels.cpu.jit import compiled, dense, fold_eights, inlined
 
@@ -27,11 +28,12 @@ def cell_means(frames: Tensor, cell_size: int) -> Tensor:
 
 
 def block_sum(values: Tensor, block_size: int) -> Any:
-    if values.dtype not in (torch.float32, torch.int32) or values.requires_grad:
+    has_gradient = values.requires_grad or unpack_dual(values).tangent is not None
+    if values.dtype not in (torch.float32, torch.int32) or has_gradient:
         return NotImplemented
     *others, height, width = values.shape
     out = values.new_empty(math.prod(others), height // block_size, width // block_size)
-    _sum_blocks(dense(values).reshape(-1, height, width), block_size, out.numpy())
+    _sum_blocks(dense(values).reshape(-1, height, width), int(block_size), out.numpy())
     return out.view(*others, *out.shape[1:])
 
 
