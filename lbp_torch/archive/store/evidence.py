@@ -30,10 +30,14 @@ def pack(result: Result) -> Analysis:
         for index, finding in enumerate(result.findings[:_MAX_MAPS])
         if finding.evidence is not None
     }
-    masks = {name: [source.to_dict() for source in own] for name, own in result.masks.items()}
     plots = [[asdict(plot) for plot in finding.plots] for finding in result.findings[:_MAX_MAPS]]
-    evidence = zlib.compress(json.dumps({"masks": masks, "maps": maps, "plots": plots}).encode())
-    return replace(analysis, evidence=evidence)
+    # A piece at a time: an hour's masks by the paper's rule can be hundreds of megabytes.
+    encoder = json.JSONEncoder(default=lambda masks: masks.to_dict())
+    compressor, evidence = zlib.compressobj(), io.BytesIO()
+    for piece in encoder.iterencode({"masks": result.masks, "maps": maps, "plots": plots}):
+        evidence.write(compressor.compress(piece.encode()))
+    evidence.write(compressor.flush())
+    return replace(analysis, evidence=evidence.getvalue())
 
 
 def unpack(bare: Result, analysis: Analysis) -> Result:
