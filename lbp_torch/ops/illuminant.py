@@ -14,7 +14,7 @@ from lbp_torch.ops._pieces import check_pictures
 from lbp_torch.ops.kernels import fusable
 from lbp_torch.ops.superpixels import label_sums
 
-USABLE_LEVELS = (15, 252)
+_USABLE_LEVELS = (15, 252)
 _STRIDE, _MIN_PIXELS = 10, 20  # a window is two strides wide
 _SLOPES = (0.003, 10.0)
 _BINS = 100
@@ -36,15 +36,15 @@ def highlights(rgb: Tensor, *, intensity: float = 0.5, saturation: float = 0.7) 
         [[[False, True]]]
     """
     check_pictures(rgb)
-    return _highlights(rgb, intensity, saturation)
+    return _highlights(rgb, intensity, saturation, _USABLE_LEVELS[0])
 
 
 @fusable
-def _highlights(rgb: Tensor, intensity: float, saturation: float) -> Tensor:
+def _highlights(rgb: Tensor, intensity: float, saturation: float, darkest: int) -> Tensor:
     mean, least = rgb.float().mean(1), rgb.amin(1)
     purity = (mean - least) / mean.clamp(min=1)
     bright = mean > intensity * mean.amax((1, 2), keepdim=True)
-    lit = purity * (least >= USABLE_LEVELS[0])
+    lit = purity * (least >= darkest)
     return bright & (purity < saturation * lit.amax((1, 2), keepdim=True))
 
 
@@ -91,18 +91,20 @@ def grey_world_map(rgb: Tensor, labels: Tensor, *, sigma: float = 2.0) -> Tensor
         [0.5, 0.25, 0.25]
     """
     check_pictures(rgb)
-    sums = label_sums(_edge_sizes(rgb, sigma).movedim(1, -1), labels, int(labels.max()) + 1)
+    sums = label_sums(
+        _edge_sizes(rgb, sigma, _USABLE_LEVELS[1]).movedim(1, -1), labels, int(labels.max()) + 1
+    )
     total = sums.sum(2, keepdim=True)
     return _paint(torch.where(total > 0.1, sums / total, 0), labels)
 
 
 @fusable
-def _edge_sizes(rgb: Tensor, sigma: float) -> Tensor:
+def _edge_sizes(rgb: Tensor, sigma: float, brightest: int) -> Tensor:
     """Each channel's gradient after a blur, or 0 where any channel is clipped."""
     smooth = functional.pad(gaussian_blur(rgb.float(), sigma), (1, 1, 1, 1), mode="replicate")
     across = smooth[..., 1:-1, 2:] - smooth[..., 1:-1, :-2]
     down = smooth[..., 2:, 1:-1] - smooth[..., :-2, 1:-1]
-    return torch.hypot(across, down) * (rgb.amax(1, keepdim=True) <= USABLE_LEVELS[1])
+    return torch.hypot(across, down) * (rgb.amax(1, keepdim=True) <= brightest)
 
 
 def gaussian_blur(planes: Tensor, sigma: float) -> Tensor:
@@ -137,7 +139,7 @@ def _lines(
     """
     check_pictures(rgb)
     height, width = rgb.shape[2:]
-    usable = (rgb.amin(1) >= USABLE_LEVELS[0]) & (rgb.amax(1) <= USABLE_LEVELS[1])
+    usable = (rgb.amin(1) >= _USABLE_LEVELS[0]) & (rgb.amax(1) <= _USABLE_LEVELS[1])
     picture, y, x = (usable if mask is None else usable & mask).nonzero().T
     values = rgb[picture, :, y, x].double() / 255
     inverse = 1 / values.sum(1, keepdim=True)

@@ -76,7 +76,7 @@ def _on_frames(luma: torch.Tensor) -> Iterator[Row]:
         },
     )
     yield Row(
-        "camera_motion, mode_vector",
+        "camera_motion",
         partial(ops.camera_motion, pairs),
         BATCH,
         {

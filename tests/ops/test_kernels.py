@@ -96,7 +96,7 @@ CALLS = {
     "surprise": [lambda f: ops.surprise(f.int()), lambda f: ops.surprise(f[:, :1, :2].int())],
     "highlights": [lambda f: ops.highlights(f.unflatten(0, (6, 3)), intensity=0.8)],
     "edge_sizes": [
-        lambda f, s=s: illuminant._edge_sizes(f[:6, :, :20].unflatten(0, (2, 3)), s)
+        lambda f, s=s: illuminant._edge_sizes(f[:6, :, :20].unflatten(0, (2, 3)), s, 252)
         for s in (0.3, 2, 9)
     ],
     "label_sums": [

@@ -7,26 +7,25 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lbp_torch.ops.illuminant import USABLE_LEVELS
 from lbp_torch.ops.kernels.cpu.jit import compiled, dense
 
 
-def highlights(rgb: Tensor, intensity: float, saturation: float) -> Any:
+def highlights(rgb: Tensor, intensity: float, saturation: float, darkest: int) -> Any:
     if torch.is_tensor(intensity) or torch.is_tensor(saturation):
         return NotImplemented
     flags = rgb.new_empty(len(rgb), *rgb.shape[2:], dtype=torch.bool)
     shares = np.float32(intensity), np.float32(saturation)
-    _highlights(dense(rgb.flatten(2)), *shares, USABLE_LEVELS[0], flags.flatten(1).numpy())
+    _highlights(dense(rgb.flatten(2)), *shares, darkest, flags.flatten(1).numpy())
     return flags
 
 
-def edge_sizes(rgb: Tensor, sigma: float) -> Any:
+def edge_sizes(rgb: Tensor, sigma: float, brightest: int) -> Any:
     if torch.is_tensor(sigma) or not sigma > 0.01:
         return NotImplemented
     reach = math.ceil(3 * sigma)
     bell = np.exp((np.arange(-reach, reach + 1) ** 2 / (-2 * sigma**2)).clip(min=-20), dtype="f4")
     sizes = rgb.new_empty(rgb.shape, dtype=torch.float32)
-    _edge_sizes(dense(rgb), bell, USABLE_LEVELS[1], sizes.numpy())
+    _edge_sizes(dense(rgb), bell, brightest, sizes.numpy())
     return sizes
 
 
