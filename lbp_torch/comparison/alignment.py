@@ -64,20 +64,20 @@ def _guess(pairing: Pairing) -> _Guess:
     matched = matches != UNMATCHED
     matches[matched] = np.maximum.accumulate(matches[matched])
     missing = list(_missing(pairing, runs, matches))
-    # The clock's leeway lets one frame stand for a few, but not for a pause.
-    _, firsts, counts = np.unique(matches, return_index=True, return_counts=True)
-    for first, count in zip(firsts[counts > 2], counts[counts > 2], strict=True):
-        if (
-            matched[first]
-            and np.ptp(pairing.places[first : first + count]) > 2 * pairing.leeway + 2
-        ):
-            matches[first + 1 : first + count], matched[first + 1 : first + count] = (
-                UNMATCHED,
-                False,
-            )
-    added = int((~matched).sum()) + sum(_crowded(pairing, run) for run in runs)
+    for pause in list(_pauses(pairing, matches)):
+        matches[pause] = UNMATCHED
+    added = int((matches == UNMATCHED).sum()) + sum(_crowded(pairing, run) for run in runs)
     alignment = Alignment(matches=matches, missing=missing, by_the_clock=bool(pairing.slack))
     return _Guess(alignment, cost, pairing.leeway, added + sum(len(own) for own, _ in missing))
+
+
+def _pauses(pairing: Pairing, matches: np.ndarray) -> Iterator[slice]:
+    """The clock's leeway lets one frame stand for a few, but not for a pause."""
+    _, firsts, counts = np.unique(matches, return_index=True, return_counts=True)
+    for first, count in zip(firsts[counts > 2], counts[counts > 2], strict=True):
+        length = np.ptp(pairing.places[first : first + count])
+        if matches[first] != UNMATCHED and length > 2 * pairing.leeway + 2:
+            yield slice(first + 1, first + count)
 
 
 def _crowded(pairing: Pairing, run: Run) -> int:

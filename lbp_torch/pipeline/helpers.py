@@ -9,14 +9,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
+from lbp_torch.detectors.protocol import Outcome, Part
 from lbp_torch.pipeline.survey import Sink
 
 _MAX_WAITING = 32  # pieces of evidence
 _THREADS = 2  # more would mostly wait for the interpreter's lock
-Part = TypeVar("Part")
-Outcome = TypeVar("Outcome")
 
 
 @dataclass(frozen=True)

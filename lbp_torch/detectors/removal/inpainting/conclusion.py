@@ -52,10 +52,9 @@ def inpainted(
     moments = moments_of_clip(spans) if is_clip(scope) else moments_of_recording(spans, leads)
     search = Search(model=model, scope=scope, look=look, shots=spans, kept=kept)
     runs = search.confirmed(moments, least)
-    close = [
-        own.frame for run in runs if run.strength > least - _CLOSE_STRENGTH for own in run.glimpses
-    ]
     if on_cpu:
+        doubtful = (run for run in runs if run.strength > least - _CLOSE_STRENGTH)
+        close = {own.frame for run in doubtful for own in run.glimpses}
         others = {frame: own for frame, own in search.glimpses.items() if frame not in close}
         search = replace(search, model=on_cpu, glimpses=others)
         search.glimpse(close)

@@ -41,7 +41,7 @@ def _per_cell(frames: Tensor, size: int, divisor: int, dtype: torch.dtype) -> Te
     count, height, width = frames.shape
     out = frames.new_empty(count, height // size, width // size, dtype=dtype)
     if size == 2:
-        _sum_pairs(dense(frames), divisor // 2, out.numpy())
+        _sum_pairs(dense(frames), divisor, out.numpy())
     else:
         _sum_cells(dense(frames), size, divisor, out.numpy())
     return out
@@ -84,16 +84,16 @@ def _sum_distances(first: np.ndarray, second: np.ndarray, out: np.ndarray) -> No
 
 
 @compiled
-def _sum_pairs(frames: np.ndarray, shift: int, out: np.ndarray) -> None:
+def _sum_pairs(frames: np.ndarray, divisor: int, out: np.ndarray) -> None:
     """Cells of 2x2, for which a row of column sums would be most of the work."""
-    half = np.uint16(shift)  # of 4, or nothing
+    half = np.uint16(divisor // 2)
     for t in range(len(frames)):
         for row in range(out.shape[1]):
             upper, lower, line = frames[t, 2 * row], frames[t, 2 * row + 1], out[t, row]
             for x in range(len(line)):
                 left, right = np.uint64(2 * x), np.uint64(2 * x + 1)
                 own = np.uint16(half + upper[left] + upper[right] + lower[left] + lower[right])
-                line[x] = own >> 2 if shift else own
+                line[x] = own >> 2 if divisor == 4 else own
 
 
 @compiled
