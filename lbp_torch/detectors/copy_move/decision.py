@@ -9,6 +9,7 @@ from lbp_torch.core.boxes import touches
 from lbp_torch.core.evidence import ScoreTrack
 from lbp_torch.core.results import Note
 from lbp_torch.detectors.copy_move import thresholds
+from lbp_torch.detectors.copy_move.candidates import NEAR_FRAMES
 from lbp_torch.detectors.copy_move.leads import Lead, Step
 from lbp_torch.detectors.copy_move.outlines import box_of
 from lbp_torch.detectors.copy_move.runs import Run
@@ -111,5 +112,20 @@ def _classify(
         # A door or a barrier moves in the same way every time, so it repeats again and again.
         others = (other for other in (*runs, *cycles) if other is not run)
         habitual = not run.is_edit and any(other.shares_place(run) for other in others)
-        (periodic if habitual else possible).append(run)
+        (periodic if habitual or _is_one_of_many(run, runs) else possible).append(run)
     return possible, periodic
+
+
+def _is_one_of_many(run: Run, runs: Sequence[Run]) -> bool:
+    """Whether the scene repeats its motion about as well, by chance, at many other times.
+
+    A rigid thing on a track does. The best of those repeats will have a jolt at one end.
+    """
+    if not run.is_likeness:
+        return False
+    least = thresholds.MIN_CROWD_SHARE * run.strength
+    crowd = [other for other in runs if other.is_likeness and other.strength > least]
+    # A long copy may come in many runs of one offset, and a source be pasted again and again.
+    offsets = {other.offset for other in crowd}
+    sources = {other.offset.source(other.opening.first) // NEAR_FRAMES for other in crowd}
+    return min(len(offsets), len(sources)) >= thresholds.MIN_CROWD

@@ -83,6 +83,13 @@ class Run:
         return self._seam < thresholds.CLEAR_SEAM and not identical
 
     @property
+    def is_likeness(self) -> bool:
+        """Whether it is brief and only its motion repeats: no noise, and no seam past a jolt's."""
+        exact = self.noise_repeats or any(match.identical for match in self.matches)
+        brief = self.closing.last - self.opening.first < thresholds.MAX_LIKENESS_FRAMES
+        return brief and not exact and self._seam < thresholds.STRONG_SEAM
+
+    @property
     def is_mechanical(self) -> bool:
         """Whether a machine could have made it: one in view, or the motor that turns the camera."""
         comes_round = self.camera_pans and (self.offset.backwards or self.is_endless)
