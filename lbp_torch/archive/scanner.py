@@ -283,7 +283,7 @@ class Scanner:
                 identity=identity,
                 setup=job.setup,
                 faces=self._faces_of(job.found.path),
-                with_helpers=self.tally.walked and left < self._pool.size,
+                cores=max(1, self._pool.size // left) if self.tally.walked else 1,
             )
             self._pool.submit(task, first=True)
 

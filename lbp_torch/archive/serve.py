@@ -1,6 +1,5 @@
 """A worker process's side: take tasks from standard input until it closes."""
 
-import ctypes
 import gc
 import itertools
 import logging
@@ -13,16 +12,13 @@ import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
-
-import psutil
 
 from lbp_torch.archive.resources import keep_freed_memory, release_freed_memory
 from lbp_torch.archive.worker import BEAT_SECONDS, LOADING, Failure, NoRoomError, send
 from lbp_torch.core.errors import LbpTorchError
+from lbp_torch.core.processes import die_with_parent
 
 STOP_SIGNALS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
-_PR_SET_PDEATHSIG = 1
 _ALLOCATIONS_PER_COLLECTION, _BEATS_PER_RELEASE = 20_000, 40
 
 
@@ -34,7 +30,7 @@ def serve(slot: int) -> None:
     keep_freed_memory()
     # Importing PyTorch makes a million objects, which each full collection would visit again.
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
-    _die_with_parent()
+    die_with_parent()
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not get among the replies
     last_beat, lock, beats = 0.0, threading.Lock(), itertools.count(1)
@@ -83,19 +79,3 @@ def _reason_for(error: Exception) -> str:
         f"The analysis stopped with {cause}. That is a fault in lbp-torch or a library, and says "
         "nothing about the file; --log keeps the traceback."
     )
-
-
-def _die_with_parent() -> None:
-    parent = psutil.Process(os.getppid())
-
-    def watch() -> None:
-        parent.wait()
-        os._exit(1)
-
-    if sys.platform == "linux":
-        # A thread cannot run while a decoder hangs with the interpreter's lock; a signal can.
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-        with suppress(OSError):  # when memory runs out, take a worker and spare the scan
-            Path("/proc/self/oom_score_adj").write_text("500")
-    else:
-        threading.Thread(target=watch, daemon=True).start()

@@ -1,6 +1,7 @@
 """The per-file jobs that workers run. The heavy imports happen there, not in the main process."""
 
 import hashlib
+import sys
 import time
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from lbp_torch.archive.growth import has_settled, is_being_written
 from lbp_torch.archive.locations import Stamp
+from lbp_torch.archive.resources import default_workers
 from lbp_torch.archive.store.rows import Analysis
 from lbp_torch.archive.worker import LOADING, NoRoomError, Progress
 from lbp_torch.core.errors import WorkerError
@@ -89,7 +91,8 @@ class Analyse:
     identity: Identity
     setup: Setup
     faces: tuple[Box, ...] | None
-    with_helpers: bool = False
+    cores: int = 1
+    """Its share of the workers, once there are more of them than files."""
 
     def __call__(self, slot: int, progress: Progress) -> Analysis | Unsettled:
         progress(LOADING)
@@ -98,15 +101,18 @@ class Analyse:
         analyzer = _analyzer(self.setup, slot)
         progress(0)
         started = time.monotonic()
-        result = analyzer.examine(
-            self.location, progress, self.faces, with_helpers=self.with_helpers
-        )
+        result = analyzer.examine(self.location, progress, self.faces, cores=self._usable_cores())
         taken = round(time.monotonic() - started, 2)
         result.sha256 = self.identity.sha256
         progress(LOADING)
         if not has_settled(self.location, self.identity.stamp):
             return Unsettled()
         return replace(pack(result), seconds_taken=taken)
+
+    def _usable_cores(self) -> int:
+        """Helpers are forks, which only Linux makes safely; and a cluster's workers lie apart."""
+        can_fork = self.cores > 1 and sys.platform == "linux"
+        return min(self.cores, default_workers()) if can_fork else 1
 
 
 @cache

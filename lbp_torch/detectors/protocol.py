@@ -89,7 +89,7 @@ Answers = dict[str, tuple[Tensor, float]]
 
 class Mapper(Protocol):
     def __call__(
-        self, work: Callable[[Part], Outcome], parts: Iterable[Part], /
+        self, work: Callable[[Part], Outcome], parts: Sequence[Part], /
     ) -> Iterator[Outcome]: ...
 
 
@@ -98,7 +98,7 @@ class SecondLook(Protocol):
 
     @property
     def map(self) -> Mapper:
-        """For work on parts that share nothing. Where cores are spare, it does several at once."""
+        """With cores to spare, forks do the work: it must change nothing, and outcomes pickle."""
 
     def frames(self, span: Span) -> Iterator[Frame]:
         """Yield exactly these frames, at full size and with their colour, on the CPU."""

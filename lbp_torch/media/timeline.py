@@ -59,8 +59,9 @@ class Timeline:
         """Each segment's first frame, and at last the number of frames."""
         self.entries: NDArray[np.intp] = np.concatenate([[0], rows[starts]])
         """Each segment's key frame, as a row of the table. The first is the stream's start."""
+        self.corrections = 0
+        """How often a decoder has given other frames than were predicted."""
         self._doubtful: set[int] = set()
-        self._confirmed: set[int] = set()
         for row in table.having(f.DOUBTFUL | DAMAGE_FLAGS).tolist():
             segment = int(np.searchsorted(self.entries, row, side="right")) - 1
             self._doubtful.add(segment)
@@ -75,12 +76,6 @@ class Timeline:
     @property
     def frame_count(self) -> int:
         return int(self.starts[-1])
-
-    def finalise(self) -> bool:
-        """If every segment has been decoded, time them all. No read then changes anything."""
-        if is_final := len(self._confirmed) == len(self.entries):
-            self._run_clock(self.frame_count)
-        return is_final
 
     def segment_of(self, frame: int) -> int:
         """The segment that holds a frame; the last with any frames, for one beyond the end."""
@@ -100,11 +95,10 @@ class Timeline:
     def record(self, segment: int, stop: int, stamp_rows: list[int]) -> None:
         """Take a decoder's word for the frames from a segment's start up to that of ``stop``."""
         self._doubtful.difference_update(range(segment, stop))
-        if stop == segment + 1:
-            self._confirmed.add(segment)
         begin, end = self.starts[segment], self.starts[stop]
         if stop == segment + 1 and self._stamp_rows[begin:end].tolist() == stamp_rows:
             return
+        self.corrections += 1
         parts = self._stamp_rows[:begin], np.array(stamp_rows, np.intp), self._stamp_rows[end:]
         self._stamp_rows = np.concatenate(parts)
         self.starts[segment + 1 : stop] = end

@@ -1,23 +1,27 @@
 """Take a file's streams through the survey and step 3, the second look, to their results."""
 
-from collections import ChainMap
-from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+import logging
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pkgutil import resolve_name
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from lbp_torch.core.errors import MediaError
 from lbp_torch.core.results import Result, Status
-from lbp_torch.detectors.protocol import Report, Scope
+from lbp_torch.detectors.protocol import Scope
+from lbp_torch.detectors.spec import DetectorSpec
 from lbp_torch.media.frames import Frame, ReadLog
 from lbp_torch.pipeline.decide import combine_streams, decide, is_too_short
-from lbp_torch.pipeline.helpers import Helpers
+from lbp_torch.pipeline.forks import ForkError
+from lbp_torch.pipeline.frame_log import FrameLog, joined
+from lbp_torch.pipeline.helpers import Concluded, Helpers, can_share
 from lbp_torch.pipeline.loaded import Loaded
 from lbp_torch.pipeline.scope import check_fits, for_other_stream
 from lbp_torch.pipeline.sources import Material, Source
-from lbp_torch.pipeline.survey import Surveyor, split
+from lbp_torch.pipeline.survey import Sink, Surveyor, split
+
+_log = logging.getLogger(__name__)
 
 Progress = Callable[[float], None]
 """Told the share of a file that is done: at every frame, and now and then after the last."""
@@ -36,7 +40,8 @@ class Examiner:
     batch_size: int | None = None
     segments_per_span: int | None = None
     """By default a stream is one span, and no frame is decoded twice."""
-    helpers: Helpers | None = None
+    cores: int = 1
+    """With more, it forks. So the process must be on Linux, with one thread and no GPU."""
 
     def examine(self, material: Material, progress: Progress = lambda _: None) -> Examined:
         parts: list[Examined] = []
@@ -58,51 +63,70 @@ class Examiner:
     def _stream(self, source: Source, scope: Scope, progress: Progress) -> Examined:
         start, stop = source.span.start, source.span.stop or source.frame_count
         scope = replace(scope, start_frame=start, frame_count=min(stop, source.frame_count) - start)
-        features = self.detectors.features_for(source.media)
-        mergers = {name: feature.merger(scope) for name, feature in features.items()}
+        specs = [spec for spec in self.detectors.specs if source.media in spec.media]
         surveyor = Surveyor(
-            features=features,
+            features=self.detectors.features_for(source.media),
             scope=scope,
             device=self.detectors.device,
             batch_size=self.batch_size,
-            watch=partial(_watch, scope, progress),
-            reads_ahead=self.helpers is not None,
+            watch=partial(_check_first, scope),
         )
 
-        def merge(name: str, evidence: Any) -> None:
-            mergers[name].add(evidence)
+        def counted(frames: int) -> None:
+            progress(frames / max(scope.frame_count, frames, 1))
 
-        with self.helpers.relayed(merge) if self.helpers else nullcontext(merge) as sink:
-            spans = split(source, self.segments_per_span)
-            log, *later = [surveyor.survey(source, span, sink) for span in spans]
-        for other in later:
-            log.extend(other)
+        def watch(frame: Frame) -> None:
+            surveyor.watch(frame)
+            counted(frame.number - start)
 
-        reports: dict[str, Report] = {}
-        if not is_too_short(source, log):
-            summaries = {name: merger.finish(log.frames) for name, merger in mergers.items()}
-            look = replace(source, alive=partial(progress, 1.0))
-            reports = self._reports(
-                replace(look, map=self.helpers.map) if self.helpers else look, summaries
-            )
+        def pour(sink: Sink) -> FrameLog:
+            spans, watched = split(source, self.segments_per_span), replace(surveyor, watch=watch)
+            return joined([watched.survey(source, span, sink) for span in spans])
+
+        log, reports = self._with_helpers(source, surveyor, specs, counted) or _conclude(
+            surveyor, specs, pour, replace(source, alive=partial(progress, 1.0))
+        )
+        reports = {spec.name: reports[spec.name] for spec in specs if reports}
         result = decide(source, log, self.detectors.specs, reports)
         return Examined(result, any(r.needs_cpu for r in reports.values()), log.read.decoder)
 
-    def _reports(self, look: Source, summaries: Mapping[str, Any]) -> dict[str, Report]:
-        specs = [spec for spec in self.detectors.specs if look.media in spec.media]
-
-        def conclude(features: tuple[str, ...]) -> dict[str, Report]:
-            own = [summaries[name] for name in features]
-            return {
-                s.name: resolve_name(s.conclude)(*own, look)
-                for s in specs
-                if s.features == features
-            }
-
+    def _with_helpers(
+        self,
+        source: Source,
+        surveyor: Surveyor,
+        specs: Sequence[DetectorSpec],
+        progress: Callable[[int], None],
+    ) -> Concluded | None:
+        if self.cores < 2 or not specs or not can_share(source, surveyor.scope.frame_count):
+            return None
         # Detectors with the same features share their second look.
-        jobs = [partial(conclude, own) for own in dict.fromkeys(spec.features for spec in specs)]
-        groups = ChainMap(*(self.helpers.each(jobs) if self.helpers else [job() for job in jobs]))
-        return {spec.name: groups[spec.name] for spec in specs}
+        concluders = {
+            group: partial(_conclude, surveyor, [s for s in specs if s.features == group])
+            for group in dict.fromkeys(spec.features for spec in specs)
+        }
+        try:
+            return Helpers(self.cores, source, surveyor, concluders).run(progress)
+        except (ForkError, OSError) as error:
+            _log.warning("A helper stopped (%s), so one process examines the file.", error)
+            return None
+
+
+def _conclude(
+    surveyor: Surveyor,
+    specs: Sequence[DetectorSpec],
+    pour: Callable[[Sink], FrameLog],
+    look: Source,
+) -> Concluded:
+    needed = {name for spec in specs for name in spec.features}
+    mergers = {name: surveyor.features[name].merger(surveyor.scope) for name in needed}
+    log = pour(lambda name, evidence: mergers[name].add(evidence))
+    if is_too_short(look, log):
+        return log, {}
+    summaries = {name: mergers.pop(name).finish(log.frames) for name in needed}
+    return log, {
+        spec.name: resolve_name(spec.conclude)(*(summaries[name] for name in spec.features), look)
+        for spec in specs
+    }
 
 
 def unexamined(error: MediaError, log: ReadLog) -> Examined:
@@ -110,7 +134,6 @@ def unexamined(error: MediaError, log: ReadLog) -> Examined:
     return Examined(result, needs_cpu=False, decoder=log.decoder)
 
 
-def _watch(scope: Scope, progress: Progress, frame: Frame) -> None:
-    if not (done := frame.number - scope.start_frame):
+def _check_first(scope: Scope, frame: Frame) -> None:
+    if frame.number == scope.start_frame:
         check_fits(scope, frame.geometry)
-    progress(done / max(scope.frame_count, done, 1))

@@ -1,6 +1,6 @@
 """What reading a span showed, whatever the detectors make of it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from lbp_torch.core.results import Note
@@ -77,6 +77,13 @@ class FrameLog:
             self.events[-1] = replace(last, end_frame=note.end_frame, end_seconds=note.end_seconds)
         else:
             self.events.append(note)
+
+
+def joined(logs: Sequence[FrameLog]) -> FrameLog:
+    """Take those of consecutive spans into the first."""
+    for later in logs[1:]:
+        logs[0].extend(later)
+    return logs[0]
 
 
 def _naming(words: str, notes: list[Note]) -> list[str]:

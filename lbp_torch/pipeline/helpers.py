@@ -1,59 +1,131 @@
-"""Threads that share one file's work, when a scan has cores to spare.
+"""Share one stream among forked processes, when a scan has cores to spare.
 
-Decoding, PyTorch and the kernels all let go of the interpreter's lock.
+*Surveyors* take a span each. Their evidence goes, in the frames' order, to one *concluder* for each
+group of detectors, which merges it and takes the second look.
 """
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+import multiprocessing
+import pickle
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from lbp_torch.detectors.protocol import Outcome, Part
-from lbp_torch.pipeline.survey import Sink
+import numpy as np
 
-_MAX_WAITING = 32  # pieces of evidence
-_THREADS = 2  # more would mostly wait for the interpreter's lock
+from lbp_torch.core.spans import Span
+from lbp_torch.detectors.protocol import Report
+from lbp_torch.media.frames import Frame
+from lbp_torch.pipeline import survey
+from lbp_torch.pipeline.forks import ForkError, Forks, forked_map, pickled
+from lbp_torch.pipeline.frame_log import FrameLog, joined
+from lbp_torch.pipeline.sources import Source
+from lbp_torch.pipeline.survey import Sink, Surveyor
+
+MAX_HELPERS = 8  # more would wait for the search for copies, which takes the frames in order
+MIN_FRAMES = 150  # fewer are done before the forks have paid for themselves
+_POLL_SECONDS = 0.2
+
+Concluded = tuple[FrameLog, dict[str, Report]]
+Concluder = Callable[[Callable[[Sink], FrameLog], Source], Concluded]
+"""Takes what will pour a whole survey into its sink, and the second look."""
 
 
-@dataclass(frozen=True)
+def can_share(source: Source, frame_count: int) -> bool:
+    """Every span is decoded from the key frame before it, so those must not be rare."""
+    if source.stream is None or frame_count < MIN_FRAMES:
+        return False
+    gaps = np.diff(source.stream.key_frames, append=source.frame_count)
+    return bool(gaps.max() <= survey.SEGMENT_FRAMES)
+
+
 class Helpers:
-    setting: Callable[[], AbstractContextManager[object]]
-    """PyTorch's modes hold for one thread only, so each helper enters them again."""
+    def __init__(
+        self,
+        count: int,
+        source: Source,
+        surveyor: Surveyor,
+        concluders: Mapping[tuple[str, ...], Concluder],
+    ) -> None:
+        """``concluders`` are by the features that they need."""
+        assert source.stream is not None
+        source.stream.opening()
+        source.stream.walker.settle(source.span.stop or source.frame_count, inclusive=True)
+        self._source, self._timeline = source, source.stream.walker.timeline
+        self._surveyor, self._concluders = surveyor, concluders
+        self._count, self._spans = min(count, MAX_HELPERS), survey.split(source, 1)
+        context = multiprocessing.get_context("fork")
+        # A queue holds its evidence in the surveyor, until the concluder has come to that span.
+        self._queues = [
+            {group: context.Queue() for group in concluders} for _ in self._spans[: self._count]
+        ]
+        self._frames = context.RawArray("q", len(self._spans))
+        self._beats = context.RawValue("q")
 
-    @contextmanager
-    def relayed(self, sink: Sink) -> Iterator[Sink]:
-        """Yield a sink that passes everything on in order, from another thread."""
-        thread, waiting = ThreadPoolExecutor(1, "merger"), deque[Future[None]]()
+    def run(self, progress: Callable[[int], None]) -> Concluded:
+        """``progress`` hears how many frames are done, whenever any helper shows life.
 
-        def relay(name: str, evidence: Any) -> None:
-            waiting.append(thread.submit(self._run, lambda: sink(name, evidence)))
-            while waiting and (waiting[0].done() or len(waiting) > _MAX_WAITING):
-                waiting.popleft().result()
+        Raises ``ForkError``, after which only one process can tell what the stream holds.
+        """
+        concluded, heard = dict[tuple[str, ...], Concluded](), 0
+        with Forks() as forks:
+            for number in range(len(self._queues)):
+                forks.start(number, partial(self._survey, number))
+            for group in self._concluders:
+                forks.start(group, partial(self._conclude, group))
+            while forks.running:
+                for name, outcome in forks.ended(_POLL_SECONDS).items():
+                    if name in self._concluders:
+                        concluded[name] = outcome
+                    elif (following := name + self._count) < len(self._spans):
+                        forks.start(following, partial(self._survey, following))
+                if heard != (heard := self._beats.value):
+                    progress(sum(self._frames))
+        logs, reports = zip(*concluded.values(), strict=True)
+        return logs[0], {name: report for own in reports for name, report in own.items()}
 
-        try:
-            yield relay
-            for one in waiting:
-                one.result()
-        finally:
-            thread.shutdown(cancel_futures=True)
+    def _survey(self, number: int) -> None:
+        span, queues = self._spans[number], self._queues[number % self._count]
+        corrections = self._timeline.corrections
 
-    def each(self, jobs: Sequence[Callable[[], Outcome]]) -> list[Outcome]:
-        with ThreadPoolExecutor(max(len(jobs), 1), "second look") as threads:
-            return list(threads.map(self._run, jobs))
+        def send(name: str, evidence: Any) -> None:
+            message = pickled((name, evidence))  # a queue would put tensors in /dev/shm
+            for group, queue in queues.items():
+                if name in group:
+                    queue.put(message)
 
-    def map(self, work: Callable[[Part], Outcome], parts: Iterable[Part]) -> Iterator[Outcome]:
-        """Like the built-in one, but a few parts ahead."""
-        with ThreadPoolExecutor(_THREADS, "part") as threads:
-            waiting = deque[Future[Outcome]]()
-            for part in parts:
-                waiting.append(threads.submit(self._run, partial(work, part)))
-                if len(waiting) > _THREADS:
-                    yield waiting.popleft().result()
-            yield from (one.result() for one in waiting)
+        surveyor = replace(
+            self._surveyor,
+            watch=partial(self._watch, number, span),
+            reads_ahead=len(self._spans) < self._count,
+        )
+        log = surveyor.survey(self._source, span, send)
+        if self._timeline.corrections != corrections:
+            raise ForkError("the packets foretold other frames, so later spans are misnumbered")
+        for queue in queues.values():
+            queue.put(pickled(log))
+            queue.close()
+        for queue in queues.values():
+            queue.join_thread()
 
-    def _run(self, job: Callable[[], Outcome]) -> Outcome:
-        with self.setting():
-            return job()
+    def _conclude(self, group: tuple[str, ...]) -> Concluded:
+        def receive(sink: Sink) -> FrameLog:
+            return joined([self._receive(n, group, sink) for n in range(len(self._spans))])
+
+        look = replace(self._source, alive=self._beat, map=partial(forked_map, self._count))
+        return self._concluders[group](receive, look)
+
+    def _receive(self, number: int, group: tuple[str, ...], sink: Sink) -> FrameLog:
+        queue = self._queues[number % self._count][group]
+        while not isinstance(message := pickle.loads(queue.get()), FrameLog):
+            sink(*message)
+            self._beat()
+        return message
+
+    def _watch(self, number: int, span: Span, frame: Frame) -> None:
+        self._surveyor.watch(frame)
+        self._frames[number] += frame.number in span
+        self._beat()
+
+    def _beat(self) -> None:
+        self._beats.value += 1  # it need only change, so a lost count is harmless

@@ -1,8 +1,6 @@
 """Step 1, the index: what a file holds, and how to read any span of each of its streams."""
 
-import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -37,37 +35,28 @@ class Source:
     """None for a photo, and for frames in memory."""
     alive: Callable[[], None] = lambda: None
     map: Mapper = map
-    # A read corrects the stream's timeline as it goes, and detectors may look at the same time.
-    _lock: threading.Lock = field(default_factory=threading.Lock, repr=False, compare=False)
 
     def frames(self, span: Span) -> Iterator[Frame]:
         if self.stream is None:
             return self.read(span).frames()
-        return self._in_turn(
+        return self._showing_life(
             PyAVReader(self.stream.path, self.stream, span, side_data=True).frames()
         )
 
     def chosen_frames(self, numbers: Sequence[int]) -> Iterator[Frame]:
         if self.stream:
-            return self._in_turn(frames_at(self.stream, numbers))
+            return self._showing_life(frames_at(self.stream, numbers))
         frames = (own for number in numbers for own in self.read(Span(number, number + 1)).frames())
         return (replace(frame, luma=frame.luma.cpu()) for frame in frames)
 
     def sound(self, stretches: Sequence[tuple[float, float]]) -> list[Tensor] | None:
         if self.stream is None:
             return None
-        with self._lock:
-            return read_sound(self.stream.path, self.stream.opening().origin_seconds, stretches)
+        return read_sound(self.stream.path, self.stream.opening().origin_seconds, stretches)
 
-    def _in_turn(self, frames: Iterator[Frame]) -> Iterator[Frame]:
-        with self._lock:
-            is_final = self.stream and self.stream.walker.timeline.finalise()
-        while True:
+    def _showing_life(self, frames: Iterator[Frame]) -> Iterator[Frame]:
+        for frame in frames:
             self.alive()
-            with nullcontext() if is_final else self._lock:
-                frame = next(frames, None)
-            if frame is None:
-                return
             yield frame
 
 

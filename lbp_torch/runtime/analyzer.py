@@ -22,7 +22,6 @@ from lbp_torch.media.nvdec_reader import NvdecReader, NvdecUnfitError
 from lbp_torch.media.pyav_reader import PyAVReader
 from lbp_torch.pipeline.decide import with_export_advice
 from lbp_torch.pipeline.examine import Examined, Examiner, Progress, unexamined
-from lbp_torch.pipeline.helpers import Helpers
 from lbp_torch.pipeline.loaded import load_detectors
 from lbp_torch.pipeline.provenance import provenance_of
 from lbp_torch.pipeline.scope import read_ignore_mask
@@ -87,11 +86,11 @@ class Analyzer:
         progress: Progress = lambda _: None,
         faces: Sequence[Box] | None = None,
         *,
-        with_helpers: bool = False,
+        cores: int = 1,
     ) -> Result:
-        """Analyse a file's content, and leave naming it to the caller. Helpers take more cores."""
+        """Analyse a file's content, and leave naming it to the caller."""
         try:
-            result = self._settle(index_file(path, self.settings), progress, faces, with_helpers)
+            result = self._settle(index_file(path, self.settings), progress, faces, cores)
         except MediaError as error:
             result = self._signed(
                 unexamined(error, PyAVReader(path).log), CPU, faces, self._fallbacks
@@ -108,7 +107,7 @@ class Analyzer:
         material: Material,
         progress: Progress,
         faces: Sequence[Box] | None,
-        with_helpers: bool = False,
+        cores: int = 1,
     ) -> Result:
         """Start again, each time with less left to the GPU, until a pass stands."""
         device, batch_size, fallbacks = self.device, self._batch_size, list(self._fallbacks)
@@ -119,9 +118,7 @@ class Analyzer:
                 detectors=self._detectors[device],
                 scope=scope,
                 batch_size=batch_size,
-                helpers=Helpers(partial(working_on, device))
-                if with_helpers and device == CPU
-                else None,
+                cores=cores if self.device == CPU else 1,
             )
             try:
                 with working_on(device):

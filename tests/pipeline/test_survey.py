@@ -14,7 +14,6 @@ from lbp_torch.detectors.protocol import Scope
 from lbp_torch.media.array_reader import ArrayReader
 from lbp_torch.pipeline import survey
 from lbp_torch.pipeline.examine import Examiner
-from lbp_torch.pipeline.helpers import Helpers
 from lbp_torch.pipeline.loaded import load_detectors
 from lbp_torch.pipeline.options import make_settings
 from lbp_torch.pipeline.sources import index_file, index_frames
@@ -31,7 +30,7 @@ def short_segments(monkeypatch):
         yield
 
 
-def examined(source, *, segments_per_span=None, batch_size=None, helpers=None, **options):
+def examined(source, *, segments_per_span=None, batch_size=None, cores=1, **options):
     settings = make_settings(**options)
     if isinstance(source, np.ndarray):
         material = index_frames(ArrayReader(source, frames_per_second=25), settings)
@@ -41,7 +40,7 @@ def examined(source, *, segments_per_span=None, batch_size=None, helpers=None, *
         detectors=load_detectors(settings, CPU),
         batch_size=batch_size,
         segments_per_span=segments_per_span,
-        helpers=helpers,
+        cores=cores,
     )
     return examiner.examine(material).result
 
@@ -71,17 +70,8 @@ def test_one_span_equals_many(seed, method, tmp_path):
     one = examined(source, **options)
     assert "clone" in {f.kind for f in one.findings} and "cut" in {n.kind for n in one.notes}
     assert (one.status == "partial") == bool(seed % 2)
-    helpers = Helpers(torch.inference_mode) if seed // 2 else None
-    many = examined(source, segments_per_span=1, batch_size=7, helpers=helpers, **options)
+    many = examined(source, segments_per_span=1, batch_size=7, cores=seed, **options)
     assert pack(many) == pack(one)
-
-
-def test_a_fault_in_a_helper_stops_the_survey():
-    def sink(name, evidence):
-        raise MemoryError
-
-    with pytest.raises(MemoryError), Helpers(torch.inference_mode).relayed(sink) as relay:
-        relay("feature", None)
 
 
 @pytest.mark.parametrize("detector", ["removal", "continuity"])
@@ -140,23 +130,3 @@ def test_a_feature_that_two_detectors_need_is_computed_once(monkeypatch):
     )
     lbp_torch.analyze(tripod(60), detectors="clone timeline", device="cpu")
     assert sum(counted) == 60
-
-
-def test_helpers_keep_the_order_and_take_only_a_few_parts_ahead():
-    parts = iter(range(50))
-    outcomes = Helpers(torch.inference_mode).map(
-        lambda n: (n, torch.is_inference_mode_enabled()), parts
-    )
-    assert next(outcomes) == (0, True) and next(parts) == 3
-    assert [n for n, _ in outcomes] == [1, 2, *range(4, 50)]
-
-
-def test_second_looks_without_the_lock_change_nothing_that_they_share(plain_video):
-    source = index_file(plain_video, make_settings()).sources[0]
-    timeline, last = source.stream.walker.timeline, source.frame_count - 1
-    assert not timeline.finalise()
-    list(source.read(source.span).frames())
-    assert timeline.finalise()
-    before = pickle.dumps(timeline)
-    assert [frame.number for frame in source.chosen_frames([3, last])] == [3, last]
-    assert pickle.dumps(timeline) == before and len(timeline._states) == last + 1

@@ -11,7 +11,7 @@ from lbp_torch.detectors.forest import Cues
 from lbp_torch.detectors.removal.cover_ups.anomalies import Anomalies
 from lbp_torch.detectors.removal.cover_ups.block_cues import block_cues
 from lbp_torch.detectors.removal.cover_ups.candidates import candidates
-from lbp_torch.detectors.removal.cover_ups.chapters import chapters
+from lbp_torch.detectors.removal.cover_ups.chapters import chapter, chapter_ends
 from lbp_torch.detectors.removal.cover_ups.closeup import Request, look_at
 from lbp_torch.detectors.removal.cover_ups.history import History, Shot
 from lbp_torch.detectors.removal.cover_ups.pixel_cues import pixel_cues
@@ -48,7 +48,8 @@ def chapters_of(path: Path) -> Iterator[tuple[Shot, Anomalies, range]]:
     for traces in evidence_of(PyAVReader(path).frames(), TraceSurvey().update):
         history.add(traces)
     for shot in history.finish():
-        for seen, own in chapters(shot, np.zeros(shot.grid, bool)):
+        for ends in chapter_ends(shot):
+            seen, own = chapter(shot, *ends, np.zeros(shot.grid, bool))
             yield shot, seen, own
 
 

@@ -13,7 +13,7 @@ from lbp_torch.detectors import spill
 from lbp_torch.detectors.examined import GREY_LEVELS
 from lbp_torch.detectors.removal.cover_ups import history, spotter
 from lbp_torch.detectors.removal.cover_ups.anomalies import measure
-from lbp_torch.detectors.removal.cover_ups.chapters import chapters
+from lbp_torch.detectors.removal.cover_ups.chapters import chapter, chapter_ends
 from lbp_torch.detectors.removal.cover_ups.seams import clipped_motion, on_seams
 from lbp_torch.detectors.removal.cover_ups.spots import spotted
 from lbp_torch.detectors.removal.cover_ups.traces import Trace, TraceSurvey
@@ -85,7 +85,7 @@ def test_a_step_counts_only_where_the_picture_does_not_pulse_with_it():
 
 def test_chapters_own_every_frame_once_and_stay_small():
     shot = shot_of(np.random.default_rng(0).integers(255, size=(2500, 32, 32), dtype="u1"))
-    parts = list(chapters(shot, nothing_ignored(shot)))
+    parts = [chapter(shot, *ends, nothing_ignored(shot)) for ends in chapter_ends(shot)]
     assert [seen.start + frame for seen, own in parts for frame in own] == list(range(2500))
     assert max(seen.frames for seen, _ in parts) < 1700
 

@@ -1,6 +1,6 @@
 """A shot is searched in overlapping chapters, so that memory does not grow with its length."""
 
-from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -13,15 +13,13 @@ from lbp_torch.detectors.removal.cover_ups.history import Shot
 OWN_FRAMES, _CONTEXT_FRAMES = 768, 256
 
 
-def chapters(shot: Shot, ignored: np.ndarray) -> Iterator[tuple[Anomalies, range]]:
-    """Yield each with its own frames, counted from its start. The rest is context."""
+def chapter_ends(shot: Shot) -> list[tuple[int, int]]:
     count = max(1, round(shot.frames / OWN_FRAMES))
-    for number in range(count):
-        start, stop = (shot.frames * part // count for part in (number, number + 1))
-        yield chapter(shot, start, stop, ignored)
+    return list(pairwise(shot.frames * part // count for part in range(count + 1)))
 
 
 def chapter(shot: Shot, start: int, stop: int, ignored: np.ndarray) -> tuple[Anomalies, range]:
+    """Return it with its own frames, counted from its start. The rest is context."""
     first = max(start - _CONTEXT_FRAMES, 0)
     seen = measure(shot, first, min(stop + _CONTEXT_FRAMES, shot.frames), ignored)
     return seen, range(start - first, stop - first)

@@ -1,9 +1,10 @@
 """From a recording's history to weighed candidates: name them, shortlist them, and look again."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from lbp_torch.detectors.protocol import Scope, SecondLook
 from lbp_torch.detectors.removal.cover_ups.anomalies import Anomalies
 from lbp_torch.detectors.removal.cover_ups.block_cues import block_cues
 from lbp_torch.detectors.removal.cover_ups.candidates import candidates
-from lbp_torch.detectors.removal.cover_ups.chapters import chapters, scoped
+from lbp_torch.detectors.removal.cover_ups.chapters import chapter, chapter_ends, scoped
 from lbp_torch.detectors.removal.cover_ups.closeup import Closeup, Request, look_at
 from lbp_torch.detectors.removal.cover_ups.coverage import lacking_frames
 from lbp_torch.detectors.removal.cover_ups.extent import extended, parts
@@ -33,6 +34,7 @@ _MAX_IGNORED_SHARE = 0.3
 # A short stillness with no step may be a lull in the traffic, of which an hour has hundreds.
 _LULL_SECONDS, _LULL_HANDICAP = 1.5, 1.5
 _MAX_EVENTS = 2000  # of a shot: the likeliest
+_PASS_FRAMES = 3000  # candidates that start within so many share one read of their frames
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +47,13 @@ class Reading:
     fitting: float
     departure: np.ndarray
     """``(rows, columns)`` from 0 to 1, for the report."""
+
+
+class _Weighed(NamedTuple):
+    strength: float
+    outline: Outline
+    cues: Cues
+    fills: np.ndarray
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,27 +89,32 @@ class Search:
         )
         self.notes += filter(None, [fixed_region(self.look, shot, ignored | ~wanted)])
         groups: list[list[Reading]] = []
-        for lacking, own in self.look.map(
-            partial(self._named, ignored, wanted), chapters(shot, ignored)
-        ):
-            self.look.alive()
+        name = partial(self._named, shot, ignored, wanted)
+        for lacking, own in self.look.map(name, chapter_ends(shot)):
             self.frames.update(lacking)
             groups = sorted([*groups, *own], key=lambda group: -group[0].likely)[:_MAX_EVENTS]
 
         readings = {reading.request: reading for group in groups for reading in group}
-        looks = (
-            (readings[request], own) for request, own in look_at(self.look, shot, list(readings))
-        )
-        weighed = dict(self.look.map(partial(self._weighed, shot), looks))
+        passes = defaultdict[int, dict[Request, Reading]](dict)
+        for request, reading in readings.items():
+            passes[request.tube.start // _PASS_FRAMES][request] = reading
+        weighed = {
+            request: Event(
+                shot=shot, tube=request.tube, departure=readings[request].departure, **own._asdict()
+            )
+            for outcomes in self.look.map(partial(self._looked_at, shot), list(passes.values()))
+            for request, own in outcomes.items()
+        }
         for group in groups:
             if seen_again := [reading for reading in group if reading.request in weighed]:
                 yield from self._best(seen_again, weighed)
 
     def _named(
-        self, ignored: np.ndarray, wanted: np.ndarray, chapter: tuple[Anomalies, range]
+        self, shot: Shot, ignored: np.ndarray, wanted: np.ndarray, ends: tuple[int, int]
     ) -> tuple[Mapping[str, float], list[list[Reading]]]:
         """Return what became of a chapter's frames, and its shortlist."""
-        seen, own = chapter
+        self.look.alive()
+        seen, own = chapter(shot, *ends, ignored)
         spots = self.model.spot(seen, ignored)
         tubes = [
             tube
@@ -109,23 +123,18 @@ class Search:
         ]
         return lacking_frames(seen, own, ignored, wanted), self._shortlisted(seen, spots, tubes)
 
-    def _weighed(self, shot: Shot, look: tuple[Reading, Closeup]) -> tuple[Request, Event]:
-        reading, closeup = look
+    def _looked_at(self, shot: Shot, readings: dict[Request, Reading]) -> dict[Request, _Weighed]:
+        closeups = look_at(self.look, shot, list(readings))
+        return {request: self._weighed(readings[request], own) for request, own in closeups}
+
+    def _weighed(self, reading: Reading, closeup: Closeup) -> _Weighed:
         cues = reading.cues | pixel_cues(closeup)
         strength, fills = self.model.weigh(cues, portrait(closeup))
         if box := solid_box(closeup):
             strength = max(strength, rate_threshold(self.model.tail, TAIL_SECONDS, "low"))
             closeup.tube = replace(closeup.tube, path=(box,))
             cues["solid_box"] = 1
-        return reading.request, Event(
-            shot=shot,
-            strength=strength,
-            tube=reading.request.tube,
-            outline=outline(closeup, cues),
-            cues=cues,
-            fills=fills,
-            departure=reading.departure,
-        )
+        return _Weighed(strength, outline(closeup, cues), cues, fills)
 
     def _shortlisted(
         self, seen: Anomalies, spots: np.ndarray, tubes: list[Tube]

@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 
 import numpy as np
 import torch
@@ -22,6 +23,7 @@ _WORTH_CONFIRMING = 1.0  # under the threshold
 _MOMENTS_PER_CONFIRMED = 4
 _FOLLOWED_AT_ONCE, _MAX_FOLLOWED = 12, 600
 _STILL_THERE = 0.0
+_PASS_FRAMES = 1200  # glimpses within so many share one read
 
 
 @dataclass(kw_only=True)
@@ -61,9 +63,15 @@ class Search:
             runs = list(self._runs())
         return runs
 
-    @torch.inference_mode()
     def glimpse(self, frames: Iterable[int]) -> None:
-        wanted, pictures = set(frames) - self.glimpses.keys(), dict[int, Tensor]()
+        wanted = sorted(set(frames) - self.glimpses.keys())
+        passes = [set(own) for _, own in groupby(wanted, lambda frame: frame // _PASS_FRAMES)]
+        for glimpses in self.look.map(lambda own: list(self._glimpses(own)), passes):
+            self.glimpses |= {glimpse.frame: glimpse for glimpse in glimpses}
+
+    @torch.inference_mode()
+    def _glimpses(self, wanted: set[int]) -> Iterator[Glimpse]:
+        pictures = dict[int, Tensor]()
         for number, pixels, shown, factor in self._pictures(wanted):
             pictures = {n: own for n, own in pictures.items() if n >= number - 2 * REACH}
             pictures[number], middle = pixels.to(self.model.device), number - REACH
@@ -73,7 +81,7 @@ class Search:
                 planes = planes_of(torch.stack([pictures[n] for n in numbers]).permute(0, 2, 3, 1))
                 logits, size = self.model.logits(planes).cpu().numpy(), CELL_SIZE * factor
                 barred = self._barred(shown, size)[: logits.shape[0], : logits.shape[1]]
-                self.glimpses[middle] = Glimpse(
+                yield Glimpse(
                     frame=middle,
                     logits=np.where(barred, FLOOR, logits.clip(min=FLOOR)),
                     cell_size=size,
