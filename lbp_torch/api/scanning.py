@@ -2,11 +2,13 @@
 
 import importlib.util
 import os
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
+from secrets import token_hex
 from typing import Any
 
 from lbp_torch.api.cameras import Cameras, read_cameras
@@ -50,6 +52,7 @@ class ScanRequest:
     nvdec_streams: int = NVDEC_STREAMS
     ray: str | None = None
     stall_seconds: int = STALL_SECONDS
+    name: str = field(default_factory=token_hex, init=False)
 
     def __post_init__(self) -> None:
         for path in self.paths:
@@ -187,6 +190,9 @@ def _setup(request: ScanRequest, given: Settings) -> Setup:
         settings_hash=settings_hash_of(provenance_of(settings)),
         may_decline=request.workers is None,
         nvdec_streams=request.nvdec_streams,
+        scan=request.name
+        if sys.platform == "linux" and request.workers != 1 and not request.ray
+        else None,
     )
 
 

@@ -18,7 +18,7 @@ from lbp_torch.core.results import Box
 from lbp_torch.core.settings import Settings
 from lbp_torch.media.recognition import holds_media
 from lbp_torch.pipeline.provenance import settings_hash_of
-from lbp_torch.runtime.limits import NVDEC_STREAMS
+from lbp_torch.runtime.limits import NVDEC_STREAMS, WORKERS_PER_GPU
 
 if TYPE_CHECKING:
     from lbp_torch.runtime.analyzer import Analyzer
@@ -83,6 +83,12 @@ class Setup:
     may_decline: bool
     """The number of workers was not the user's choice, so a full GPU may turn some away."""
     nvdec_streams: int = NVDEC_STREAMS
+    scan: str | None = None
+    """A name of its own, if its workers are to share one process for each GPU."""
+
+    @property
+    def needs_frames_on_gpu(self) -> bool:
+        return self.settings.decoder == "nvdec" or self.settings.method == "paper"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,24 +122,34 @@ class Analyse:
 
 
 @cache
-def _place(device: str, slot: int) -> "Place":
-    from lbp_torch.runtime.placement import place_worker
+def _has_room(place: "Place") -> bool:
+    """It is asked once, before this worker's own work has filled the GPU."""
+    from lbp_torch.runtime.placement import take_gpu
 
-    return place_worker(device, slot)
+    return take_gpu(place)
 
 
 @lru_cache(maxsize=4)  # each camera may have its own, and files come folder by folder
 def _analyzer(setup: Setup, slot: int) -> "Analyzer":
     from lbp_torch.runtime.analyzer import Analyzer
+    from lbp_torch.runtime.placement import place_worker
+    from lbp_torch.runtime.remote import remote_gpu
 
-    place = _place(setup.device, slot)
-    if setup.may_decline and not place.has_room:
+    place, remote = place_worker(setup.device, slot), None
+    device = place.device
+    if place.is_gpu and setup.scan and not setup.needs_frames_on_gpu:
+        if setup.device == "auto" and place.turn >= WORKERS_PER_GPU:
+            device = "cpu"  # it would only wait for the others
+        else:
+            remote = remote_gpu(setup.scan, device)
+    elif place.is_gpu and not _has_room(place) and setup.may_decline:
         raise NoRoomError
     analyzer = Analyzer(
         setup.settings,
-        device=place.device,
+        device=device,
         nvdec_is_free=place.turn < setup.nvdec_streams,
         or_cpu=setup.device == "auto",
+        remote=remote,
     )
     if settings_hash_of(analyzer.provenance) != setup.settings_hash:
         raise WorkerError(

@@ -157,7 +157,6 @@ def _forge_videos(options: argparse.Namespace) -> int:
     from lbp_torch.lab.recordings import RecordingOrder, forge_recordings
     from lbp_torch.lab.regions import read_silhouettes
     from lbp_torch.lab.video import Encoding
-    from lbp_torch.runtime.devices import pick_device
 
     sources = media_in(options.paths)
     if options.unseen:
@@ -166,7 +165,7 @@ def _forge_videos(options: argparse.Namespace) -> int:
             if options.cover
             else load_continuity_model(options.model)
             if _whole(options)
-            else load_model(options.model, pick_device("cpu"))
+            else load_model(options.model)
         )
         sources = [path for path in sources if model.blind_to(scene_of(path)) is model]
     if not sources:

@@ -44,12 +44,13 @@ def load_network(make: Callable[[], Network], weights: Mapping[str, Tensor], nam
 
 
 def kept_loaded(name: str) -> Callable[[Loader[Model]], Loader[Model]]:
-    """Load a model that stays on the CPU only once, while its files hold the same bytes."""
+    """Load a model only once, while its files hold the same bytes."""
 
     def decorate(load: Loader[Model]) -> Loader[Model]:
         @lru_cache(maxsize=2)
         def load_once(folder: Path | str | None, checksums: tuple[int, ...]) -> Model:
-            return load(folder)
+            with torch.inference_mode(False):  # later callers may not be in it
+                return load(folder)
 
         @wraps(load)
         def loaded(folder: Path | str | None) -> Model:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from lbp_torch.core.errors import MediaError
 from lbp_torch.core.results import Result, Status
+from lbp_torch.detectors import offload
 from lbp_torch.detectors.protocol import Scope
 from lbp_torch.detectors.spec import DetectorSpec
 from lbp_torch.media.frames import Frame, ReadLog
@@ -41,7 +42,7 @@ class Examiner:
     segments_per_span: int | None = None
     """By default a stream is one span, and no frame is decoded twice."""
     cores: int = 1
-    """With more, it forks. So the process must be on Linux, with one thread and no GPU."""
+    """With more, it forks. So the process must be on Linux, with one thread and no CUDA."""
 
     def examine(self, material: Material, progress: Progress = lambda _: None) -> Examined:
         parts: list[Examined] = []
@@ -52,7 +53,8 @@ class Examiner:
         for source in material.sources:
             scope = for_other_stream(self.scope) if parts else self.scope
             try:
-                parts.append(self._stream(source, scope, overall))
+                with offload.using(self.detectors.gpu):
+                    parts.append(self._stream(source, scope, overall))
             except MediaError as error:
                 parts.append(unexamined(error, source.read(source.span).log))
             if parts[0].result.status == Status.REFUSED:
@@ -70,6 +72,7 @@ class Examiner:
             device=self.detectors.device,
             batch_size=self.batch_size,
             watch=partial(_check_first, scope),
+            reads_ahead=offload.has_gpu(),  # to decode while a step is away
         )
 
         def counted(frames: int) -> None:

@@ -1,6 +1,5 @@
 """Run jobs in forked copies of this process, which need nothing loaded or sent to them."""
 
-import io
 import multiprocessing
 import pickle
 from collections.abc import Callable, Iterator, Sequence
@@ -10,11 +9,9 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-import torch
-from torch import Tensor
-
 from lbp_torch.core.processes import die_with_parent
 from lbp_torch.detectors.protocol import Outcome, Part
+from lbp_torch.pipeline.messages import pickled
 
 
 class ForkError(Exception):
@@ -83,17 +80,6 @@ def forked_map(
             for own in forks.ended().values():
                 outcomes |= own
     return (outcomes[number] for number in range(len(parts)))
-
-
-def pickled(value: object) -> bytes:
-    _Pickler(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(value)
-    return file.getvalue()
-
-
-class _Pickler(pickle.Pickler):
-    def reducer_override(self, value: Any) -> Any:
-        """A tensor would take all that it is a view of along."""
-        return (torch.as_tensor, (value.numpy(),)) if type(value) is Tensor else NotImplemented
 
 
 def _answer(job: Callable[[], object], pipe: Connection) -> None:

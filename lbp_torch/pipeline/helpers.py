@@ -17,8 +17,9 @@ from lbp_torch.core.spans import Span
 from lbp_torch.detectors.protocol import Report
 from lbp_torch.media.frames import Frame
 from lbp_torch.pipeline import survey
-from lbp_torch.pipeline.forks import ForkError, Forks, forked_map, pickled
+from lbp_torch.pipeline.forks import ForkError, Forks, forked_map
 from lbp_torch.pipeline.frame_log import FrameLog, joined
+from lbp_torch.pipeline.messages import pickled
 from lbp_torch.pipeline.sources import Source
 from lbp_torch.pipeline.survey import Sink, Surveyor
 
@@ -97,7 +98,7 @@ class Helpers:
         surveyor = replace(
             self._surveyor,
             watch=partial(self._watch, number, span),
-            reads_ahead=len(self._spans) < self._count,
+            reads_ahead=self._surveyor.reads_ahead or len(self._spans) < self._count,
         )
         log = surveyor.survey(self._source, span, send)
         if self._timeline.corrections != corrections:

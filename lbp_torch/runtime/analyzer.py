@@ -28,6 +28,8 @@ from lbp_torch.pipeline.scope import read_ignore_mask
 from lbp_torch.pipeline.sources import Material, index_file, index_frames
 from lbp_torch.runtime.devices import CPU, pick_device, release_memory, why_no_cuda, working_on
 from lbp_torch.runtime.gpu_check import fault_of
+from lbp_torch.runtime.remote import RemoteGpu
+from lbp_torch.runtime.steps import LocalGpu
 
 _SETTLED_ON_THE_CPU = "The GPU's verdict was close, so the CPU examined the file again."
 _DECODED_AGAIN = "NVDEC's frames gave a finding, so the CPU decoded the file again."
@@ -40,7 +42,7 @@ class Analyzer:
 
     If a GPU fails its check, the CPU works instead; unless that GPU was asked for by name and
     ``or_cpu`` is not set, which is an error. ``nvdec_is_free`` is false for a worker that leaves
-    the GPU's decoders to others.
+    the GPU's decoders to others. With a ``remote`` GPU the frames stay on the CPU.
     """
 
     def __init__(
@@ -51,6 +53,7 @@ class Analyzer:
         batch_size: int | None = None,
         or_cpu: bool = False,
         nvdec_is_free: bool = True,
+        remote: RemoteGpu | None = None,
     ) -> None:
         if batch_size is not None:
             check_count("batch_size", batch_size)
@@ -62,7 +65,7 @@ class Analyzer:
         ignore = None if mask is None else read_ignore_mask(Path(mask))
         self._scope = Scope(ignore=ignore, region=settings.region)
         self._detectors = {CPU: load_detectors(settings, CPU)}
-        if self.device != CPU and (fault := fault_of(self.device) or self._load_on_gpu()):
+        if self.device != CPU and (fault := self._start_gpu(remote)):
             if not (or_cpu or device == "auto"):
                 raise SettingsError(f"cannot use {self.device}: {fault}")
             self.device = CPU
@@ -114,14 +117,15 @@ class Analyzer:
         scope = replace(self._scope, faces=faces)
         attempt = _through_nvdec(material, device) if self.uses_nvdec else material
         while True:
+            detectors = self._detectors[device]
             examiner = Examiner(
-                detectors=self._detectors[device],
+                detectors=detectors,
                 scope=scope,
                 batch_size=batch_size,
-                cores=cores if self.device == CPU else 1,
+                cores=cores if detectors.device == CPU and not torch.cuda.is_initialized() else 1,
             )
             try:
-                with working_on(device):
+                with working_on(detectors.device):
                     examined = examiner.examine(attempt, progress)
                 if attempt is not material and examined.result.findings:
                     fallbacks.append(_DECODED_AGAIN)  # what NVDEC conceals looks like a copy
@@ -162,12 +166,14 @@ class Analyzer:
             provenance["fallback"] = " ".join(fallbacks)
         return examined.result
 
-    def _load_on_gpu(self) -> str | None:
-        try:
-            self._detectors[self.device] = load_detectors(self.settings, self.device)
-        except Exception as error:  # the same files have loaded on the CPU
-            return f"loading the models stopped with {type(error).__name__}: {error}".split("\n")[0]
-        return None
+    def _start_gpu(self, remote: RemoteGpu | None) -> str | None:
+        """Return why it cannot be used, or None."""
+        if remote:
+            self._detectors[self.device] = replace(self._detectors[CPU], gpu=remote)
+            return remote.fault()
+        gpu = LocalGpu(self.device)
+        self._detectors[self.device] = load_detectors(self.settings, self.device, gpu)
+        return fault_of(self.device)
 
     def _why_not_nvdec(self) -> str | None:
         if self.device == CPU:

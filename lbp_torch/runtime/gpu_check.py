@@ -13,12 +13,14 @@ from torch import Tensor
 from torch.nn import functional
 
 from lbp_torch import ops
+from lbp_torch.detectors import offload
 from lbp_torch.detectors.protocol import Answers
 from lbp_torch.detectors.registry import SPECS
 from lbp_torch.media.array_reader import ArrayReader
 from lbp_torch.media.feed import feed
 from lbp_torch.ops import kernels
 from lbp_torch.runtime.devices import CPU, release_memory, working_on
+from lbp_torch.runtime.steps import LocalGpu
 
 _FRAMES = 20
 # The first is timed. Triton compiles other code for sizes that are no multiple of 16.
@@ -43,10 +45,10 @@ KERNEL_TRIALS: dict[str, Callable[[Tensor], Tensor]] = {
 @cache
 def fault_of(gpu: torch.device) -> str | None:
     """Return why a GPU cannot be trusted, or None. Its fused kernels are chosen on the way."""
-    with working_on(CPU):
+    with working_on(CPU), offload.using(None):
         expected = _answers(CPU)
     try:
-        with working_on(gpu):
+        with working_on(gpu), offload.using(LocalGpu(gpu)):
             _adopt_kernels(gpu)
             answers = _answers(gpu)
         release_memory()

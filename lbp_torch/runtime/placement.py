@@ -13,19 +13,27 @@ class Place(NamedTuple):
     device: str
     turn: int = 0
     """How many workers come before this one on its GPU."""
-    has_room: bool = True
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.device.startswith("cuda")
 
 
 def place_worker(wanted: str, slot: int) -> Place:
-    """Take the GPUs in turn, and make this worker's the current one."""
+    """Take the GPUs in turn. This does not start CUDA."""
     if (device := pick_device(wanted)) == CPU:
         return Place(wanted)
     gpus = [device.index] if ":" in wanted else range(torch.cuda.device_count())
     turn, which = divmod(slot, len(gpus))
-    device, room = torch.device("cuda", gpus[which]), WORKERS_PER_GPU
+    return Place(f"cuda:{gpus[which]}", turn)
+
+
+def take_gpu(place: Place) -> bool:
+    """Make it this process's current one, and return whether it has room for another."""
+    room = WORKERS_PER_GPU
     # A GPU that fails here fails its start-up check too, which gives the reason and the fallback.
     with suppress(Exception):
-        torch.cuda.set_device(device)
-        free_bytes, _ = torch.cuda.mem_get_info(device)  # other programs may hold much of the card
+        torch.cuda.set_device(place.device)
+        free_bytes, _ = torch.cuda.mem_get_info(place.device)  # other programs may hold much of it
         room = min(room, free_bytes // GPU_BYTES_PER_WORKER)
-    return Place(str(device), turn, has_room=turn < max(1, room))
+    return place.turn < max(1, room)

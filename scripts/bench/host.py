@@ -1,45 +1,49 @@
-"""The work that stays on the host's CPU, whatever device does the survey."""
+"""The host's CPU time for each frame, with the costly steps sent away as they are to a GPU."""
 
 import time
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
+from secrets import token_hex
 from unittest.mock import patch
 
-from lbp_torch.detectors.copy_move.search import CopySearch
-from lbp_torch.detectors.removal.inpainting.search import Search
+from bench.clips import decode_only
+from lbp_torch.detectors.offload import Argument, Step
 from lbp_torch.media import decoding
 from lbp_torch.pipeline.examine import Examiner
+from lbp_torch.pipeline.loaded import load_detectors
 from lbp_torch.pipeline.options import make_settings
-from lbp_torch.runtime.analyzer import Analyzer
+from lbp_torch.pipeline.sources import index_file
+from lbp_torch.runtime.devices import CPU, working_on
+from lbp_torch.runtime.remote import RemoteGpu
+
+
+class _Counted(RemoteGpu):
+    steps = 0
+
+    def run(self, step: Step, *arguments: Argument) -> tuple:
+        self.steps += 1
+        return super().run(step, *arguments)
 
 
 def report_host(path: Path) -> None:
-    """A lower bound: it leaves out what the host spends in driving a GPU."""
-    seconds, open_parts = Counter[str](), ["survey"]
+    """The GPU's process works on the CPU here, and its time is not counted."""
+    settings, gpu = make_settings(), _Counted(token_hex(), CPU)
+    examiner = Examiner(detectors=load_detectors(settings, CPU, gpu))
+    decode, decoded = decoding._decode, []
 
-    @contextmanager
-    def counted(owner: object, method: str, part: str) -> Iterator[None]:
-        real = getattr(owner, method)
+    def timed(*arguments: object) -> object:
+        start, pictures = time.thread_time(), decode(*arguments)
+        decoded.append(time.thread_time() - start)
+        return pictures
 
-        def timed(*arguments: object) -> object:
-            open_parts.append(part)
-            start, result = time.process_time(), real(*arguments)
-            spent = time.process_time() - start
-            seconds.update({open_parts.pop(): spent, open_parts[-1]: -spent})
-            return result
-
-        with patch.object(owner, method, timed):
-            yield
-
-    with (
-        counted(CopySearch, "add", "The search for copies"),
-        counted(Examiner, "_reports", "The second looks"),
-        counted(Search, "glimpse", "device"),
-        counted(decoding, "_decode", "decoding"),
-    ):
-        frames = Analyzer(make_settings(), device="cpu").file(path).frames
-    print("On the host with any device, decoding aside: CPU ms per frame")
-    for part in ("The search for copies", "The second looks"):
-        print(f"{part:26}{1000 * seconds[part] / frames:8.2f}")
+    with working_on(CPU), patch.object(decoding, "_decode", timed):
+        start = time.process_time()
+        frames = examiner.examine(index_file(path, settings)).result.frames
+        spent = time.process_time() - start
+    gpu.close()
+    start = time.process_time()
+    decode_only(path)
+    print(
+        f"A worker beside a GPU: {1000 * (spent - sum(decoded)) / frames:.2f} ms of CPU a frame "
+        f"outside decoding, {spent / (time.process_time() - start):.2f} times decoding in all, "
+        f"and {gpu.steps / frames:.2f} steps"
+    )

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from secrets import token_hex
 from typing import Any
 
 import torch
@@ -55,21 +56,29 @@ def report_many_files(path: Path, device: str) -> None:
                 print(f"{name:34}{rates[-1]:10.0f}")
 
     identity = Identity(Stamp.of(path.stat()), None)
-    for decoder in ("pyav", "nvdec")[: 1 + on_gpu]:
+    ways = {"Default scan": ("pyav", device, token_hex())}
+    if on_gpu:
+        ways |= {
+            "The same on the CPU alone": ("pyav", "cpu", None),
+            "With a context for each worker": ("pyav", device, None),
+            "With --decoder nvdec": ("nvdec", device, None),
+        }
+    for name, (decoder, where, scan) in ways.items():
         settings = make_settings(decoder=decoder)
         settings_hash = settings_hash_of(provenance_of(settings))
         setup = Setup(
-            settings=settings, device=device, settings_hash=settings_hash, may_decline=False
+            settings=settings,
+            device=where,
+            settings_hash=settings_hash,
+            may_decline=False,
+            scan=scan,
         )
         with Pool(partial(local_workers, workers)) as pool:
             task = Analyse(location=path, identity=identity, setup=setup, faces=None)
             seconds, start_up, outcomes = _timed(pool, task, files)
         if failed := [o.reason for o in outcomes if isinstance(o, Failure)]:
             raise SystemExit(failed[0])
-        rate, name = (
-            files * frames / seconds,
-            f"Default scan, --decoder {decoder}",
-        )
+        rate = files * frames / seconds
         how = dict(Counter(_how(outcome.result.provenance) for outcome in outcomes))
         print(f"{name:34}{rate:10.0f}{rate / max(rates):13.0%}{start_up:13.1f}  {how}")
 

@@ -57,7 +57,7 @@ def test_train_is_seeded(tmp_path, monkeypatch):
     first, second = (
         Path(out, "inpainting.safetensors").read_bytes() for out in ("first", "second")
     )
-    model = load_inpainting_model("first", torch.device("cpu"))
+    model = load_inpainting_model("first")
     assert first == second and sorted(own.tools for own in model.members) == [
         [],
         ["sttn"],

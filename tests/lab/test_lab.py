@@ -157,7 +157,7 @@ def test_train_forge_evaluate(footage, capsys):
     write({"model/removal-training.partial/notes.txt": "Theirs."})
     assert main([*small, "--out", "model"]) == 0
     assert [path.name for path in Path("model").glob("*/*")] == ["notes.txt"]
-    model = load_model(Path("model"), torch.device("cpu"))
+    model = load_model(Path("model"))
     assert model.test_scenes == test_scenes and len(list(Path("model").glob("removal.*"))) == 2
     for path, content in held_back.items():
         path.write_bytes(content)

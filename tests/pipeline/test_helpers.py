@@ -18,8 +18,9 @@ from lbp_torch.detectors.protocol import Scope
 from lbp_torch.detectors.removal.cover_ups import chapters, search
 from lbp_torch.media.timeline import Timeline
 from lbp_torch.pipeline import examine, helpers, survey
-from lbp_torch.pipeline.forks import ForkError, forked_map, pickled
+from lbp_torch.pipeline.forks import ForkError, forked_map
 from lbp_torch.pipeline.loaded import load_detectors
+from lbp_torch.pipeline.messages import pickled
 from lbp_torch.pipeline.options import make_settings
 from lbp_torch.pipeline.sources import index_file
 from lbp_torch.runtime.devices import CPU

@@ -14,6 +14,7 @@ from lbp_torch.pipeline.options import make_settings
 from lbp_torch.pipeline.provenance import provenance_of, settings_hash_of
 from lbp_torch.runtime import analyzer
 from lbp_torch.runtime.devices import CPU, working_on
+from lbp_torch.runtime.remote import RemoteGpu
 
 TOO_OLD = "The NVIDIA driver on your system is too old (found version 12020). Please update it."
 SETTINGS = make_settings(detectors="clone", decoder="nvdec")
@@ -64,16 +65,21 @@ def worker(monkeypatch):
     }
     for name, stand_in in stand_ins.items():
         monkeypatch.setattr(torch.cuda, name, stand_in)
-    setup = tasks.Setup(
-        settings=SETTINGS,
-        settings_hash=settings_hash_of(provenance_of(SETTINGS)),
-        device="auto",
-        may_decline=True,
-        nvdec_streams=1,
-    )
-    yield lambda slot: tasks._analyzer(setup, slot)
+
+    def analyzer_of(slot, settings=SETTINGS, device="auto", scan=None):
+        setup = tasks.Setup(
+            settings=settings,
+            settings_hash=settings_hash_of(provenance_of(settings)),
+            device=device,
+            may_decline=True,
+            nvdec_streams=1,
+            scan=scan,
+        )
+        return tasks._analyzer(setup, slot)
+
+    yield analyzer_of
     tasks._analyzer.cache_clear()
-    tasks._place.cache_clear()
+    tasks._has_room.cache_clear()
 
 
 def test_workers_take_the_gpus_in_turn_while_there_is_free_memory(worker, monkeypatch):
@@ -93,13 +99,24 @@ def test_a_gpu_that_cannot_even_be_chosen_leaves_the_work_to_the_cpu(call, worke
     assert worker(0).device == CPU
 
 
-def test_a_gpu_too_full_for_the_models_leaves_the_work_to_the_cpu(worker, monkeypatch):
-    def load(settings, device, real=analyzer.load_detectors):
-        return real(settings, device) if device == CPU else broken()
+def test_a_scans_workers_share_each_gpus_process_and_the_rest_use_their_cores(worker, monkeypatch):
+    monkeypatch.setattr(RemoteGpu, "fault", lambda _: None)
+    monkeypatch.setattr(torch.cuda, "set_device", lambda _: pytest.fail("CUDA was started"))
+    shared = {"scan": "name", "settings": make_settings(detectors="clone")}
+    first, second, fourth, last, spare = (worker(slot, **shared) for slot in (0, 1, 3, 47, 48))
+    assert [own.provenance["device"] for own in (first, second, last, spare)] == [
+        *("cuda:0", "cuda:1", "cuda:2", "cpu")
+    ]
+    assert first.detectors.gpu is fourth.detectors.gpu is not second.detectors.gpu
+    assert first.detectors.device == CPU and spare.detectors.gpu is None
+    assert worker(48, device="cuda", **shared).detectors.gpu is first.detectors.gpu
 
+
+@pytest.mark.parametrize("options", [{"decoder": "nvdec"}, {"method": "paper"}])
+def test_what_needs_its_frames_on_the_gpu_keeps_a_context_of_its_own(options, worker, monkeypatch):
     monkeypatch.setattr(analyzer, "fault_of", lambda _: None)
-    monkeypatch.setattr(analyzer, "load_detectors", load)
-    assert worker(0).device == CPU
+    own = worker(0, scan="name", settings=make_settings(detectors="clone", **options))
+    assert own.detectors.device.type == "cuda"
 
 
 def test_a_gpu_that_cannot_even_be_emptied_leaves_the_file_to_the_cpu(

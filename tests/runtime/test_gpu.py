@@ -4,14 +4,15 @@ import threading
 import weakref
 from contextlib import closing
 from dataclasses import replace
-from itertools import count, islice
+from itertools import count
 from pathlib import Path
 
 import av
 import numpy as np
 import pytest
 import torch
-from clips import REGION, filmed, group, noisy_frames, tripod, with_flicker, write_video
+from clips import filmed, group, noisy_frames, tripod, with_flicker
+from gpu_cases import assert_same_record, copied, film, out_of_order, overwrite
 from PIL import Image
 from simulated_gpu import GPU, simulated_gpu
 
@@ -21,89 +22,31 @@ from lbp_torch.detectors.copy_move.feature import CopyFeature
 from lbp_torch.detectors.examined import pooled
 from lbp_torch.detectors.protocol import Scope
 from lbp_torch.detectors.removal import decision
-from lbp_torch.detectors.removal.inpainting.model import InpaintingModel
-from lbp_torch.detectors.removal.model import RemovalModel
+from lbp_torch.detectors.removal.inpainting.network import InpaintingNetwork
+from lbp_torch.detectors.removal.network import RemovalNetwork
 from lbp_torch.detectors.splice.features import _texture
 from lbp_torch.detectors.splice.judging import FaceJudge
 from lbp_torch.media import frames as frames_module
 from lbp_torch.media.array_reader import ArrayReader
 from lbp_torch.media.feed import feed
-from lbp_torch.media.nvdec_reader import NvdecReader
-from lbp_torch.media.pyav_reader import PyAVReader
 from lbp_torch.ops import kernels
 from lbp_torch.pipeline.examine import Examiner
 from lbp_torch.pipeline.loaded import load_detectors
 from lbp_torch.pipeline.options import make_settings
 from lbp_torch.pipeline.scope import read_ignore_mask
 from lbp_torch.pipeline.sources import index_frames
-from lbp_torch.runtime import analyzer as analysis
 from lbp_torch.runtime import gpu_check
 from lbp_torch.runtime.devices import CPU, working_on
-
-
-@pytest.fixture
-def simulated(monkeypatch):
-    """Its start-up check is skipped here, for speed, and has tests of its own."""
-    monkeypatch.setattr(analysis, "fault_of", lambda _: None)
-    with simulated_gpu(monkeypatch) as gpu:
-        yield gpu
-
-
-@pytest.fixture(params=["simulated", "cuda"])
-def any_gpu(request):
-    if request.param == "simulated":
-        request.getfixturevalue("simulated")
-    elif not torch.cuda.is_available():
-        pytest.skip("no CUDA GPU")
-    else:
-        assert gpu_check.fault_of(GPU) is None
-
-
-def film(path, frames=None, *, codec="libx264", layout="yuv420p", colours=None, **options):
-    """Ten seconds in colour, with a key frame each second, and large enough for any NVDEC."""
-    if frames is None:
-        frames = np.kron(tripod(50, walker=True), np.ones((2, 2), "u1"))
-    with av.open(str(path), "w") as container:
-        options = {"g": "5", **options} | ({} if codec == "mpeg4" else {"crf": "14"})
-        options |= {"x265-params": "log-level=0"} if codec == "libx265" else {}
-        height, width = frames.shape[1:]
-        stream = container.add_stream(codec, 5, options, width=width, height=height, pix_fmt=layout)
-        for name, value in (colours or {}).items():
-            setattr(stream.codec_context, name, value)
-        for frame in frames:
-            picture = np.dstack([frame, frame // 4 * 3, frame[::-1] // 2])
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture)))
-        container.mux(stream.encode())
-    return path
-
-
-@pytest.fixture(scope="module")
-def plain(tmp_path_factory):
-    return film(tmp_path_factory.mktemp("gpu") / "plain.mp4")
+from lbp_torch.runtime.steps import LocalGpu
 
 
 def single_pass(frames, device, **settings):
     chosen = make_settings(**settings)
     scope = Scope(ignore=chosen.ignore_mask and read_ignore_mask(Path(chosen.ignore_mask)))
-    examiner = Examiner(detectors=load_detectors(chosen, device), scope=scope)
+    gpu = None if device == CPU else LocalGpu(device)
+    examiner = Examiner(detectors=load_detectors(chosen, device, gpu), scope=scope)
     with working_on(device):
         return examiner.examine(index_frames(ArrayReader(frames, frames_per_second=25), chosen))[:2]
-
-
-def copied(length=90):
-    frames = tripod(length, walker=True)
-    frames[50:80][:, *REGION] = frames[5:35][:, *REGION]
-    return frames
-
-
-def assert_same_record(result, expected):
-    given, wanted = (record.to_dict() | {"provenance": None} for record in (result, expected))
-    for record in (given, wanted):
-        for part in (record, *record["detectors"].values()):
-            part["score"] = (
-                pytest.approx(part["score"], abs=0.01) if record is wanted else part["score"]
-            )
-    assert given == wanted
 
 
 @pytest.mark.parametrize(
@@ -130,27 +73,6 @@ def test_one_pass_on_a_gpu_finds_what_the_cpu_finds(make, settings, any_gpu, tmp
     assert np.array_equal(result.mask(middle), expected.mask(middle))
 
 
-@pytest.mark.parametrize(
-    "options",
-    [
-        {},
-        {"colours": {"colorspace": 1, "color_range": 1}},
-        {"layout": "yuvj420p"},
-        {"codec": "libx265", "layout": "yuv420p10le"},
-    ],
-    ids=["h264", "bt709", "full-range", "hevc-10"],
-)
-def test_nvdec_gives_the_cpu_decoders_frames_and_keeps_them_on_the_gpu(options, any_gpu, tmp_path):
-    path = film(tmp_path / "a.mp4", **options)
-    readers = NvdecReader(path, GPU), PyAVReader(path)
-    hardware, software = (list(feed(r.frames(), device=GPU)) for r in readers)
-    assert torch.equal(*(torch.cat([batch.luma for batch in all]) for all in (hardware, software)))
-    assert torch.equal(hardware[0].colours[30](), software[0].colours[30]())
-    assert torch.equal(*(own[0].colours[0](stretched=False) for own in (hardware, software)))
-    assert readers[0].log.facts == readers[1].log.facts
-    assert next(NvdecReader(path, GPU).frames()).luma.is_cuda
-
-
 @pytest.mark.parametrize("decoder", ["pyav", "nvdec"])
 @pytest.mark.usefixtures("no_inpainting")
 def test_a_clear_file_is_settled_on_the_gpu(decoder, plain, any_gpu):
@@ -158,19 +80,6 @@ def test_a_clear_file_is_settled_on_the_gpu(decoder, plain, any_gpu):
     assert result.provenance["device"] == "cuda:0" and "fallback" not in result.provenance
     assert ("NVDEC" in result.provenance["decoder"]) == (decoder == "nvdec")
     assert_same_record(result, lbp_torch.analyze(plain, device="cpu"))
-
-
-@pytest.mark.usefixtures("no_inpainting")
-def test_a_finding_never_rests_on_nvdecs_frames(any_gpu, tmp_path):
-    path = film(tmp_path / "a.mp4", np.kron(copied(), np.ones((2, 2), "u1")), g="15", crf="8")
-    result, expected = (
-        lbp_torch.analyze(path, device=d, detectors="clone", decoder="nvdec")
-        for d in ("cuda", "cpu")
-    )
-    assert "decoded the file again" in result.provenance["fallback"]
-    assert "NVDEC" not in result.provenance["decoder"] and result.verdict == "suspect"
-    assert "needs a GPU" in expected.provenance["fallback"]
-    assert_same_record(result, expected)
 
 
 @pytest.mark.usefixtures("no_inpainting")
@@ -186,8 +95,8 @@ def test_a_close_coverage_is_settled_on_the_cpu(simulated, monkeypatch):
 def test_a_gpus_word_accuses_nobody(part, simulated, monkeypatch):
     """This GPU is sure of an edit everywhere."""
     owner, name = {
-        "fills": (RemovalModel, "logits"),
-        "inpainting": (InpaintingModel, "logits"),
+        "fills": (RemovalNetwork, "decide"),
+        "inpainting": (InpaintingNetwork, "forward"),
         "splice": (FaceJudge, "judge"),
     }[part]
     real, asked = getattr(owner, name), []
@@ -246,75 +155,14 @@ def test_by_default_a_gpu_sees_damage_inside_a_frame(any_gpu, tmp_path):
     assert_same_record(result, expected)
 
 
-def overwrite(path, packet_number, filling):
-    with av.open(str(path)) as container:
-        packet = next(islice(container.demux(), packet_number, None))
-    with path.open("r+b") as file:
-        file.seek(packet.pos + packet.size // 2)
-        file.write(filling)
-    return path
-
-
-def cut_short(path):
-    path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
-    return path
-
-
-@pytest.mark.parametrize(
-    ("make", "reason"),
-    [
-        (lambda path: film(path, codec="mpeg4"), "not used for mpeg4"),
-        (lambda path: film(path, layout="yuv422p"), "not used for h264 in yuv422p"),
-        (lambda path: write_video(path, tripod(40)), "too short"),
-        (lambda path: film(path, g="100", sc_threshold="0"), "too few key frames"),
-        (lambda path: film(path, flags="+ildct+ilme"), "interlaced"),
-        (lambda path: overwrite(film(path), 20, bytes(512)), "met an error"),
-        (lambda path: cut_short(film(path.with_suffix(".mkv"))), "met an error"),
-    ],
-    ids=["codec", "layout", "short", "key-frames", "interlaced", "hole", "cut-short"],
-)
-def test_the_cpu_decodes_what_nvdec_may_not(make, reason, any_gpu, tmp_path):
-    path = make(tmp_path / "a.mp4")
-    result, expected = (
-        lbp_torch.analyze(path, device=d, detectors="clone", decoder="nvdec")
-        for d in ("cuda", "cpu")
-    )
-    assert reason in result.provenance["fallback"] and "NVDEC" not in result.provenance["decoder"]
-    assert result.provenance["device"] == "cuda:0"
-    assert_same_record(result, expected)
-
-
-@pytest.mark.parametrize("fault", ["lacks the codec", "other pixels", "no driver"])
-def test_a_failing_nvdec_costs_nothing_but_time(fault, plain, simulated, monkeypatch):
-    def refuse(*_, hwaccel, **options):
-        if hwaccel:
-            raise av.error.PermissionError(1, "Operation not permitted")
-        return simulated.nvdec.open(*_, **options)
-
-    with monkeypatch.context() as patch:
-        if fault == "lacks the codec":
-            simulated.nvdec.codecs, reason = set(), "cannot decode this h264"
-        elif fault == "other pixels":
-            simulated.nvdec.tamper = lambda picture: np.asarray(memoryview(picture.planes[0]))[
-                :1
-            ].fill(0)
-            reason = "differ"
-        else:
-            patch.setattr(av, "open", refuse)
-            reason = "could not start"
-        result = lbp_torch.analyze(plain, detectors="clone", decoder="nvdec")
-    assert reason in result.provenance["fallback"] and result.provenance["device"] == "cuda:0"
-    assert_same_record(result, lbp_torch.analyze(plain, detectors="clone", device="cpu"))
-
-
 @pytest.mark.parametrize(
     ("settings", "lengths", "limits"),
     [
         # For each further frame: waits, launches, and the bytes that go up and come down, as shares
         # of its luma. No face is looked for in frames 49 to 95.
-        ({}, (96, 192), (0.45, 48, 1.19, 6.92)),
+        ({}, (96, 192), (0.45, 49, 7.12, 6.92)),
         ({"detectors": ("removal",), "method": "paper"}, (96, 288), (0.016, 4.1, 1, 0.14)),
-        ({"detectors": ("splice",)}, (50, 95), (0.023, 0.3, 0.82, 0.09)),
+        ({"detectors": ("splice",)}, (50, 95), (0.023, 0.27, 1, 0.09)),
     ],
     ids=["default", "paper", "splice"],
 )
@@ -387,16 +235,13 @@ def test_the_callers_precision_is_left_as_it_was(any_gpu):
     assert torch.backends.cudnn.conv.fp32_precision == before != "ieee"
 
 
-def out_of_order(_):
-    raise RuntimeError("no kernel image is available")
-
-
 @pytest.mark.parametrize(
     ("function", "fault", "reason"),
     [
         ("grid_sample", lambda result: result + 3, "block statistics differed"),
         ("conv2d", lambda result: result * 1.02, "removal scores differed"),
         ("quantile", lambda result: result * float("nan"), "faces' features differed"),
+        ("fft_irfft2", lambda result: result.flip(-1), "copy's offset differed"),
         ("gather", out_of_order, "no kernel image"),
     ],
 )

@@ -7,6 +7,7 @@ device, and rounds as differently from the CPU as a GPU may.
 import threading
 from collections import Counter
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from types import SimpleNamespace
 
 import av
@@ -15,7 +16,6 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
-from lbp_torch.detectors.splice.mtcnn import networks
 from lbp_torch.media import nvdec_reader
 from lbp_torch.ops import kernels
 from lbp_torch.runtime import gpu_check
@@ -29,7 +29,7 @@ PRODUCTS = {"matmul", "__matmul__", "mm", "bmm", "linear", "conv2d"}
 INEXACT = PRODUCTS | {
     *("sum", "mean", "var", "cumsum", "scatter_add_", "index_add_", "cdist", "normalize"),
     *("log", "log_", "log1p", "exp", "exp_", "hypot", "atan2", "rsqrt", "softmax", "batch_norm"),
-    *("grid_sample", "interpolate"),
+    *("grid_sample", "interpolate", "fft_irfft2"),
 }
 DIVISIONS = {"div": "mul", "div_": "mul_", "__truediv__": "mul", "__itruediv__": "mul_"}
 
@@ -55,6 +55,8 @@ class SimulatedGpu(TorchFunctionMode):
         """Those that cross, "up" and "down"."""
         self.faults = {}
         """By a function's name, what to do to its results."""
+        self.capturing = None
+        self.rounds = True
         self._generator = torch.Generator().manual_seed(seed)
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
@@ -86,17 +88,20 @@ class SimulatedGpu(TorchFunctionMode):
             kwargs["device"] = "cpu"
         self._check(name, args, tensors)
         if name in DIVISIONS and not isinstance(args[1], Tensor):
-            function, args = getattr(Tensor, DIVISIONS[name]), (args[0], 1 / args[1])
-            args = (args[0] if args[0].is_floating_point() else args[0].float(), args[1])
+            function, args = (
+                partial(_times, getattr(Tensor, DIVISIONS[name])),
+                (args[0], 1 / args[1]),
+            )
         result = function(*args, **kwargs)
         given = {tensor.untyped_storage().data_ptr() for tensor in tensors}
         made = (leaf for leaf in tree_leaves(result) if isinstance(leaf, Tensor))
         in_place = name == "__setitem__" or name.startswith("__i") or name[-1:] == "_" != name[0]
         self.launches += in_place or any(t.untyped_storage().data_ptr() not in given for t in made)
-        if name in INEXACT and result.is_floating_point():
+        if name in INEXACT and result.is_floating_point() and self.rounds:
             ulps = torch.randint(-2, 3, result.shape, generator=self._generator)
             ulps *= result != result.round()  # whole numbers add up exactly in any order
             result += result * (ulps * torch.finfo(result.dtype).eps).to(result.dtype)
+        self._record(function, args, kwargs, result)
         return placed(self.faults.get(name, lambda same: same)(result))
 
     def _check(self, name, args, tensors):
@@ -125,8 +130,26 @@ class SimulatedGpu(TorchFunctionMode):
             raise RuntimeError("a decoded frame is read before the GPU has been waited for")
         # An index that is a mask, a single number or on the CPU is read or copied at once.
         slow_index = any(i.dtype == torch.bool or not i.ndim or not on_gpu(i) for i in indices)
+        slow_index |= indexing and any(type(i) is list for i in _as_tuple(args[1]))
         if name in READS or name in ("tensor", "new_tensor", "as_tensor") or slow_index:
-            self.waits[name] += 1
+            self._wait(name)
+
+    def _wait(self, name):
+        if self.capturing:
+            raise RuntimeError(f"{name}: operation not permitted when stream is capturing")
+        self.waits[name] += 1
+
+    def _record(self, *call):
+        if self.capturing:
+            self.capturing.calls.append(call)
+
+    @contextmanager
+    def capture(self, graph, **_):
+        self.capturing = graph
+        try:
+            yield
+        finally:
+            self.capturing = None
 
     def _move(self, tensor, *args, copy=False, **kwargs):
         device, dtype, non_blocking, layout = torch._C._nn._parse_to(*args, **kwargs)
@@ -136,10 +159,35 @@ class SimulatedGpu(TorchFunctionMode):
         if crosses:
             self.bytes["up" if goes_up else "down"] += tensor.nbytes
             pinned = non_blocking and hasattr(tensor.untyped_storage(), "pinned")
-            (self.uploads if pinned else self.waits)["to"] += 1
+            self.uploads.update(["to"]) if pinned else self._wait("to")
         layout = layout or torch.preserve_format
         moved = tensor.to(dtype=dtype or tensor.dtype, copy=copy or crosses, memory_format=layout)
+        self._record(lambda: tensor.to(moved.dtype), (), {}, moved)
         return placed(moved) if goes_up else moved
+
+
+def _times(multiply, tensor, factor):
+    return multiply(tensor if tensor.is_floating_point() else tensor.float(), factor)
+
+
+def _as_tuple(index):
+    return index if isinstance(index, tuple) else (index,)
+
+
+class SimulatedGraph:
+    """Does the captured calls again, on the same memory, and none of the Python between them."""
+
+    def __init__(self, gpu):
+        self.gpu, self.calls = gpu, []
+
+    def replay(self):
+        self.gpu.launches += 1
+        with torch._C.DisableTorchFunction():
+            for function, args, kwargs, result in self.calls:
+                again = tree_leaves(function(*args, **kwargs))
+                for old, new in zip(tree_leaves(result), again, strict=True):
+                    if isinstance(old, Tensor) and old.data_ptr() != new.data_ptr():
+                        old.copy_(new)
 
 
 class Proxy:
@@ -214,9 +262,12 @@ def simulated_gpu(monkeypatch, seed=0):
         "is_available": lambda: True,
         "device_count": lambda: 1,
         "current_device": lambda: 0,
-        "synchronize": lambda _: gpu.waits.update(["synchronize"]),
+        "CUDAGraph": lambda: SimulatedGraph(gpu),
+        "graph": gpu.capture,
+        "graph_pool_handle": object,
+        "synchronize": lambda _=None: gpu.waits.update(["synchronize"]),
         "set_device": lambda _: gpu.nvdec.bound.add(threading.current_thread()),
-        **dict.fromkeys(("default_stream", "stream", "device"), nullcontext),
+        **dict.fromkeys(("default_stream", "Stream", "stream", "device"), nullcontext),
     }
     with monkeypatch.context() as patch:
         for name, stand_in in stand_ins.items():
@@ -231,4 +282,3 @@ def simulated_gpu(monkeypatch, seed=0):
                 yield gpu
         finally:
             gpu_check.fault_of.cache_clear()
-            networks.cache_clear()

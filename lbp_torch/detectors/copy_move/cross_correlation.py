@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from lbp_torch import ops
+from lbp_torch.detectors import offload
 from lbp_torch.detectors.copy_move import thresholds
 from lbp_torch.detectors.copy_move.candidates import CHUNK_FRAMES, Candidate, Offset
 from lbp_torch.detectors.copy_move.cells import BLOCK_CELLS, TILE_CELLS
@@ -48,24 +49,23 @@ class CrossCorrelator:
         return self._correlate() if self._is_waiting else []
 
     def _correlate(self) -> list[tuple[int, Candidate]]:
-        past, stop, (height, width) = torch.cat(self._spectra, 1), self._stop, self._half_size
-        now, length = past[:, -_SPAN_FRAMES:], past.shape[1]
-        if length < _SPAN_FRAMES:
+        past, start = torch.cat(self._spectra, 1), self._stop - _SPAN_FRAMES
+        if past.shape[1] < _SPAN_FRAMES:
             return []
-
-        # Sliding the span along the past, forwards and backwards, is a product of spectra too.
-        size, kernels = length + _SPAN_FRAMES, torch.stack([now.flip(1), now]).conj_physical()
-        # The last offsets would pair the span with itself or, backwards, with its own mirror.
-        sums = now.new_empty(2, length - thresholds.MIN_LAG_FRAMES, len(now))
-        pieces = kernels.split(_PIECE, 1), past.split(_PIECE), sums.split(_PIECE, 2)
-        for mine, theirs, out in zip(*pieces, strict=True):
-            slid = torch.fft.ifft(torch.fft.fft(mine, size).mul_(torch.fft.fft(theirs, size)))
-            out.copy_(slid[..., : out.shape[1]].mT)
-        lags = sums.view(-1, height, width // 2 + 1).split(_PLANES)
-        planes = torch.cat([torch.fft.irfft2(own, (height, width)) for own in lags])
-        planes[..., 0, 0] = 0  # copies in place have a search of their own
-        start = stop - _SPAN_FRAMES
-        offsets = self._peaks(planes.view(2, -1, height, width), start, stop - length)
+        first, (peaks,) = (
+            self._stop - past.shape[1],
+            offload.run(best_peaks, past, *self._half_size),
+        )
+        offsets = (
+            Offset(
+                time=start + first + step if backwards else self._stop - 1 - first - step,
+                backwards=bool(backwards),
+                dx=2 * dx,
+                dy=2 * dy,
+            )
+            for score, backwards, step, dy, dx in peaks.tolist()
+            if score > 0
+        )
         return [self._place(offset, start) for offset in offsets]
 
     def _signatures(self, frames: Tensor) -> Tensor:
@@ -73,32 +73,6 @@ class CrossCorrelator:
         signatures = self._history.signatures(frames)
         below, beside = (_quick_length(side) - side for side in signatures.shape[1:])
         return functional.pad(signatures, (0, beside, 0, below)) if below or beside else signatures
-
-    def _peaks(self, planes: Tensor, start: int, first: int) -> list[Offset]:
-        """Pick from ``(2, lags, H, W)`` correlations: forwards and backwards, at half size."""
-        flat = planes.flatten(2)
-        heights = flat.amax(2)
-        z = heights / (torch.linalg.vector_norm(flat, dim=2) / flat.shape[2] ** 0.5 + 1e-3)
-
-        ranked, (highest, indices) = [], z.flatten().topk(_PEAKS)
-        for index in indices[highest > thresholds.MIN_PEAK_Z].tolist():
-            backwards, step = divmod(index, z.shape[1])
-            dy, dx = divmod(int(flat[backwards, step].numpy().argmax()), planes.shape[3])
-            # Steady motion makes a ridge through neighbouring lags; a copy makes one peak.
-            near = planes[backwards, max(0, step - 2) : step + 3].numpy()
-            near = near.take(range(dy - 2, dy + 3), 1, mode="wrap").take(
-                range(dx - 2, dx + 3), 2, mode="wrap"
-            )
-            near[min(step, 2)] = 0
-            ridge, height_here = float(near.max()), float(heights[backwards, step])
-            if ridge < thresholds.MAX_RIDGE_SHARE * height_here:
-                time = (
-                    start + first + step if backwards else start + _SPAN_FRAMES - 1 - first - step
-                )
-                offset = Offset(time=time, backwards=bool(backwards), dx=2 * dx, dy=2 * dy)
-                ranked.append((float(z[backwards, step] * (1 - ridge / height_here)), offset))
-        ranked.sort(key=lambda item: -item[0])
-        return [offset for _, offset in ranked[:_MAX_CANDIDATES]]
 
     def _place(self, offset: Offset, start: int) -> tuple[int, Candidate]:
         """Find the exact shift, and where it holds. Until now, shifts wrap round the picture."""
@@ -121,6 +95,59 @@ class CrossCorrelator:
         first, second = fours[which, :, row, column].tolist()
         chunk = start + CHUNK_FRAMES * (2 * first < second)
         return chunk, Candidate(offset=exact, x=x, y=y)
+
+
+def best_peaks(past: Tensor, height: int, width: int) -> tuple[Tensor]:
+    """A step. Take ``(frequencies, frames)`` spectra, of which the last span is sought.
+
+    Return rows of a score, which is 0 for no peak, the direction, the lag's index, dy and dx.
+    """
+    planes = _correlations(past, height, width)
+    flat, lags = planes.flatten(0, 1).flatten(1), planes.shape[1]
+    heights = flat.amax(1)
+    z = heights / (torch.linalg.vector_norm(flat, dim=1) / flat.shape[1] ** 0.5 + 1e-3)
+    chosen = _highest(z, _PEAKS)
+    z, heights, places = z[chosen], heights[chosen], flat[chosen].argmax(1)
+    backwards, step, dy, dx = chosen // lags, chosen % lags, places // width, places % width
+
+    # Steady motion makes a ridge through neighbouring lags; a copy makes one peak.
+    near = torch.arange(-2, 3, device=past.device)
+    steps = step[:, None] + near
+    around = planes[
+        backwards[:, None, None, None],
+        steps.clamp(0, lags - 1)[:, :, None, None],
+        ((dy[:, None] + near) % height)[:, None, :, None],
+        ((dx[:, None] + near) % width)[:, None, None],
+    ]
+    counted = (near != 0) & (steps >= 0) & (steps < lags)
+    ridge = (around.amax((2, 3)) * counted).amax(1) / heights.clamp(min=1e-6)
+    is_peak = (z > thresholds.MIN_PEAK_Z) & (ridge < thresholds.MAX_RIDGE_SHARE)
+    scores = z * (1 - ridge) * is_peak
+    rows = torch.stack([(100 * scores).round().long(), backwards, step, dy, dx], 1)
+    return (rows[_highest(scores, _MAX_CANDIDATES)],)
+
+
+def _correlations(past: Tensor, height: int, width: int) -> Tensor:
+    """Return ``(2, lags, H, W)``: forwards and backwards, at half size."""
+    now, length = past[:, -_SPAN_FRAMES:], past.shape[1]
+    # Sliding the span along the past, forwards and backwards, is a product of spectra too.
+    size, kernels = length + _SPAN_FRAMES, torch.stack([now.flip(1), now]).conj_physical()
+    # The last offsets would pair the span with itself or, backwards, with its own mirror.
+    sums = now.new_empty(2, length - thresholds.MIN_LAG_FRAMES, len(now))
+    piece, count = (_PIECE, _PLANES) if past.is_cpu else (len(past), 2 * length)
+    pieces = kernels.split(piece, 1), past.split(piece), sums.split(piece, 2)
+    for mine, theirs, out in zip(*pieces, strict=True):
+        slid = torch.fft.ifft(torch.fft.fft(mine, size).mul_(torch.fft.fft(theirs, size)))
+        out.copy_(slid[..., : out.shape[1]].mT)
+    lags = sums.view(-1, height, width // 2 + 1).split(count)
+    planes = torch.cat([torch.fft.irfft2(own, (height, width)) for own in lags])
+    planes[..., 0, 0].zero_()  # copies in place have a search of their own
+    return planes.view(2, -1, height, width)
+
+
+def _highest(scores: Tensor, count: int) -> Tensor:
+    """Rounded, so that ties fall the same way on every device."""
+    return (100 * scores).round().sort(descending=True, stable=True).indices[:count]
 
 
 def _quick_length(side: int) -> int:

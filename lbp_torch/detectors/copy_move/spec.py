@@ -11,6 +11,7 @@ SPECS = [
         name="clone",
         features=_SEARCH,
         conclude=f"{__package__}.feature:conclude_clones",
+        gpu_trial=f"{__package__}.gpu_trial:answers",
         title="Region that repeats other frames",
         innocent_causes=(
             "A screen in view that replays something; a door, barrier or machine that moves twice "

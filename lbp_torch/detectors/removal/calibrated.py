@@ -15,7 +15,7 @@ from lbp_torch.detectors.removal.fills import FillMerger, Fills
 from lbp_torch.detectors.removal.inpainting.model import InpaintingModel
 from lbp_torch.detectors.removal.inpainting.pictures import Picture, PictureSurvey
 from lbp_torch.detectors.removal.model import RemovalModel
-from lbp_torch.detectors.removal.scores import Referee, ScoreSurvey, WindowScores
+from lbp_torch.detectors.removal.scores import ScoreSurvey, WindowScores
 from lbp_torch.media.frames import FrameBatch
 
 _CLOSE_STRENGTH = 0.1  # far more than a GPU's rounding should move it
@@ -27,13 +27,11 @@ class CalibratedFeature:
     cover_ups: CoverUpModel
     inpainting: InpaintingModel
     sensitivity: str = "normal"
-    on_cpu: "CalibratedFeature | None" = None
-    """Beside a GPU's, to confirm what may become a finding."""
 
     def survey(self, scope: Scope) -> "_Survey":
         least = threshold(self.model.tail, 1 if is_clip(scope) else math.inf, self.sensitivity)
-        referee = Referee(self.on_cpu.model, least - _CLOSE_STRENGTH) if self.on_cpu else None
-        scores = ScoreSurvey(self.model, scope, still_too=is_clip(scope), referee=referee)
+        close = least - _CLOSE_STRENGTH
+        scores = ScoreSurvey(self.model, scope, still_too=is_clip(scope), close=close)
         return _Survey(scores, TraceSurvey(), PictureSurvey(scope))
 
     def merger(self, scope: Scope) -> "_Merger":
@@ -44,8 +42,7 @@ class CalibratedFeature:
         inpainting = self.inpainting.blind_to(scene, tool)
         if model is self.model and cover_ups is self.cover_ups and inpainting is self.inpainting:
             return self
-        on_cpu = self.on_cpu and self.on_cpu.blind_to(scene, tool)
-        return CalibratedFeature(model, cover_ups, inpainting, self.sensitivity, on_cpu)
+        return CalibratedFeature(model, cover_ups, inpainting, self.sensitivity)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -67,7 +67,6 @@ def decide(surveyed: Surveyed, look: SecondLook) -> Report:
         surveyed.pictures,
         leads,
         scores,
-        feature.on_cpu.inpainting if feature.on_cpu else None,
     )
     for finding, masks in third.found:
         found = _with_inpainting(found, (finding, [masks]))

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from lbp_torch.detectors.removal.statistics import FRAME_STATISTICS, Statistics
 
+CAUSES = ("flat", "motion")
 _MIN_CHANGING_SHARE = 1 / 8
 # As stored: fine detail that is mostly new, and over 2 grey levels that motion does not explain,
 # in a block that moves over a pixel. Without the last, sensor noise would qualify.
@@ -14,15 +15,15 @@ _LOST = {"decorrelation": 170, "residual": 110, "speed": 125}
 _FLAT_GRADIENT = 30  # as stored: a tenth of a grey level
 
 
-def lacking_evidence(statistics: Statistics) -> dict[str, Tensor]:
-    """Return ``(rows, columns)`` masks, by cause, that do not overlap."""
+def lacking_evidence(statistics: Statistics) -> tuple[Tensor, Tensor]:
+    """Return ``(rows, columns)`` masks, for ``CAUSES``, that do not overlap."""
     # In whole numbers, so that ties fall the same way on every device.
     count = len(statistics.frames)
     # Squaring undoes count_to_byte.
     changing = (255 - _named(statistics, "equal_pixels")).int().square_().sum(0)
     quiet = changing < math.ceil(_MIN_CHANGING_SHARE * count * 255**2)
     lost = torch.stack([_named(statistics, name) > least for name, least in _LOST.items()]).all(0)
-    return {"flat": quiet, "motion": (2 * lost.sum(0) > count) & ~quiet}
+    return quiet, (2 * lost.sum(0) > count) & ~quiet
 
 
 def coherence(statistics: Statistics) -> Tensor:

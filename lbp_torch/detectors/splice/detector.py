@@ -25,7 +25,7 @@ class FaceFeature:
         model = load_splice_model(settings.model)
         self.judge = FaceJudge(model, SPECS[0].method_in(vars(settings)), device)
         self._sensitivity = settings.sensitivity
-        networks(device)  # now, when a long silence is not taken for a stall
+        networks()  # now, when a long silence is not taken for a stall
 
     def survey(self, scope: Scope) -> FaceSurvey:
         return FaceSurvey(self.judge, scope, PHOTO_AIMS[self._sensitivity])

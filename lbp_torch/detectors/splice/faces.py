@@ -1,6 +1,5 @@
 """Find the faces that are large and clear enough to examine."""
 
-import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -13,14 +12,12 @@ _PHOTO_FACES_ACROSS, _VIDEO_FACES_ACROSS = 36, 16
 _MIN_CONFIDENCE, _LIKELY = 0.97, 0.9
 
 
-def find_faces(rgb: Tensor, *, still: bool, device: torch.device | str = "cpu") -> list[Box]:
+def find_faces(rgb: Tensor, *, still: bool) -> list[Box]:
     """Return the largest faces in ``(H, W, 3)`` uint8, from left to right."""
-    return find_and_count_faces(rgb, still=still, device=device)[0]
+    return find_and_count_faces(rgb, still=still)[0]
 
 
-def find_and_count_faces(
-    rgb: Tensor, *, still: bool, device: torch.device | str = "cpu"
-) -> tuple[list[Box], int]:
+def find_and_count_faces(rgb: Tensor, *, still: bool) -> tuple[list[Box], int]:
     """The count takes in those that are too small, too unclear or too many to examine."""
     height, width = rgb.shape[:2]
     # The cost follows the number of places where a face could be, and video has many frames.
@@ -29,7 +26,7 @@ def find_and_count_faces(
     size = [round(side * MIN_FACE / least) for side in (height, width)]
     if min(size) <= MIN_FACE:
         return [], 0
-    found, confidences = detect(shrink(rgb.permute(2, 0, 1), size), torch.device(device))
+    found, confidences = detect(shrink(rgb.permute(2, 0, 1), size))
     boxes = []
     for corners, confidence in zip(found.tolist(), confidences.tolist(), strict=True):
         left, top, right, bottom = (round(value * width / size[1]) for value in corners)

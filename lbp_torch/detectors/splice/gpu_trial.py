@@ -16,7 +16,7 @@ def answers(batches: list[Tensor]) -> Answers:
     device, portraits = batches[0].device, _portraits()
     features = measure_faces(portraits, _FACES, device)
     return {
-        "face boxes": (torch.tensor(find_faces(portraits, still=True, device=device)), 1),
+        "face boxes": (torch.tensor(find_faces(portraits, still=True)), 1),
         "faces' features": (view_of(features, "all"), 0.05),
     }
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from torch import Tensor
 
-from lbp_torch.detectors.model_files import reading_model, write_model
+from lbp_torch.detectors.model_files import kept_loaded, reading_model, write_model
 from lbp_torch.detectors.model_paths import model_folder
 from lbp_torch.detectors.splice.features import PAPER_GROUPS
 from lbp_torch.detectors.splice.fusion import TRACES, Fusion
@@ -45,6 +45,7 @@ class SpliceModel:
         write_model(folder, NAME, description, weights)
 
 
+@kept_loaded(NAME)
 def load_splice_model(folder: Path | str | None) -> SpliceModel:
     """Load what ``train`` wrote to a folder, or the model that ships with the package.
 

@@ -1,5 +1,6 @@
 """MTCNN (Zhang et al. 2016): one network proposes faces at every scale, and two refine them."""
 
+import math
 from functools import cache
 from pathlib import Path
 
@@ -8,6 +9,8 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
+
+from lbp_torch.detectors import offload
 
 MIN_FACE = 20
 _WEIGHTS = Path(__file__).parent / "trained" / "mtcnn.safetensors"
@@ -23,7 +26,7 @@ _MAX_PROPOSALS = 2000  # at each scale
 
 
 @cache
-def networks(device: torch.device) -> nn.ModuleDict:
+def networks() -> nn.ModuleDict:
     """By the side of the window that each sees. Each gives a logit, and four corrections."""
     stages = nn.ModuleDict()
     for side, layers in _LAYERS.items():
@@ -35,16 +38,16 @@ def networks(device: torch.device) -> nn.ModuleDict:
         stages[str(side)] = stage.append(nn.Conv2d(inputs, 5, 1, device="meta"))
     stages.load_state_dict(load_file(_WEIGHTS), assign=True)
     # A CPU pools far faster with the channels last.
-    stages.float().to(device).to(memory_format=torch.channels_last)
+    stages.float().to(memory_format=torch.channels_last)
     return stages.requires_grad_(False)
 
 
-def detect(picture: Tensor, device: torch.device) -> tuple[Tensor, Tensor]:
+def detect(picture: Tensor) -> tuple[Tensor, Tensor]:
     """Take ``(3, H, W)`` uint8. Return ``(N, 4)`` left, top, right, bottom, and their chances.
 
-    Only the networks run on the device: the bookkeeping would wait for it at every step.
+    Only the networks run on a GPU: the bookkeeping would wait for it at every step.
     """
-    corners = _propose(picture, device)
+    corners = _propose(picture)
     logits = corners[:, 0]
     sums = functional.pad(picture.permute(1, 2, 0).int(), (0, 0, 1, 0, 1, 0))
     for axis in (1, 0):  # it may wrap round, which the differences undo
@@ -54,7 +57,7 @@ def detect(picture: Tensor, device: torch.device) -> tuple[Tensor, Tensor]:
             return corners, logits[:0]
         centres, half = (corners[:, 2:] + corners[:, :2]) / 2, _sizes(corners).amax(1)[:, None] / 2
         corners = torch.cat([centres - half, centres + half], 1)
-        answers = _ask(side, _windows(sums, corners, side), device).flatten(1)
+        answers = _refinements(side, _windows(sums, corners, side))
         likely = answers[:, 0].sigmoid() > _MIN_CHANCES[side]
         corners, logits = corners[likely], answers[likely, 0]
         better = corners + answers[likely, 1:] * _sizes(corners).repeat(1, 2)
@@ -63,27 +66,38 @@ def detect(picture: Tensor, device: torch.device) -> tuple[Tensor, Tensor]:
     return corners, logits.sigmoid()
 
 
-def _propose(picture: Tensor, device: torch.device) -> Tensor:
-    scale, found = 12 / MIN_FACE, [torch.zeros(0, 9)]
-    while min(picture.shape[1:]) * scale >= 12:
-        size = [int(side * scale) + 1 for side in picture.shape[1:]]
-        small = functional.interpolate(picture[None], size, mode="bilinear", antialias=True)
-        answers = _ask(12, small, device)[0]
+def _propose(picture: Tensor) -> Tensor:
+    scales, pyramid, found = [12 / MIN_FACE], [], [torch.zeros(0, 9)]
+    while min(picture.shape[1:]) * scales[-1] >= 12:
+        size = [int(side * scales[-1]) + 1 for side in picture.shape[1:]]
+        pyramid.append(functional.interpolate(picture[None], size, mode="bilinear", antialias=True))
+        scales.append(scales[-1] * _PYRAMID_STEP)
+    for scale, (answers,) in zip(
+        scales, offload.run(_ask, networks()["12"], *pyramid), strict=False
+    ):
         y, x = (answers[0].sigmoid() > _MIN_CHANCES[12]).nonzero().T
         starts = 2 * torch.stack([x, y], 1)
         own = torch.cat([starts / scale, (starts + 12) / scale, answers[:, y, x].T], 1)
         own = own[own[:, 4].argsort(descending=True, stable=True)[:_MAX_PROPOSALS]]
         found.append(own[_distinct(own[:, :4], own[:, 4], 0.5)])
-        scale *= _PYRAMID_STEP
     corners, logits, corrections = torch.cat(found).split([4, 1, 4], 1)
     better = corners + corrections * _sizes(corners).repeat(1, 2)
     return torch.index_select(better, 0, _distinct(corners, logits[:, 0], 0.7))
 
 
-def _ask(side: int, pictures: Tensor, device: torch.device) -> Tensor:
-    centred = (pictures.to(device).contiguous(memory_format=torch.channels_last) - 127.5) / 128
-    answers: Tensor = networks(device)[str(side)](centred)
-    return answers.cpu()
+def _refinements(side: int, windows: Tensor) -> Tensor:
+    count = len(windows)
+    if offload.has_gpu():  # in few shapes, each of which can be replayed
+        windows = windows[torch.arange(4 ** math.ceil(math.log(max(count, 16), 4))) % count]
+    return offload.run(_ask, networks()[str(side)], windows)[0][:count].flatten(1)
+
+
+def _ask(network: nn.Module, *batches: Tensor) -> tuple[Tensor, ...]:
+    """A step."""
+    return tuple(
+        network((own.contiguous(memory_format=torch.channels_last) - 127.5) / 128)
+        for own in batches
+    )
 
 
 def _windows(sums: Tensor, corners: Tensor, side: int) -> Tensor:

@@ -9,6 +9,7 @@ from torch import Tensor
 from lbp_torch.core.boxes import area, intersection, scaled, touches
 from lbp_torch.core.errors import MediaError
 from lbp_torch.core.results import Box, Status
+from lbp_torch.detectors import offload
 from lbp_torch.detectors.protocol import Scope
 from lbp_torch.detectors.splice.faces import MIN_WIDTH, find_and_count_faces
 from lbp_torch.detectors.splice.features import has_colour
@@ -73,12 +74,11 @@ class FaceSurvey:
     def _confirmed(self, rgb: Tensor, empty: Sample) -> Sample:
         sample, judge = self._compare(rgb, empty), self._judge
         level = judge.tail(still=empty.still).level(self._aim) - _CLOSE_STRENGTH
-        if judge.device.type == "cpu" or all(
-            s.judgement.strength < level for s in sample.sightings
-        ):
+        if not offload.has_gpu() or all(s.judgement.strength < level for s in sample.sightings):
             return sample
         on_cpu = FaceSurvey(replace(judge, device=torch.device("cpu")), self._scope)
-        return on_cpu._compare(rgb, empty)
+        with offload.using(None):
+            return on_cpu._compare(rgb, empty)
 
     def _compare(self, rgb: Tensor, sample: Sample) -> Sample:
         zoom = sample.size[0] / rgb.shape[1]  # a huge photo comes reduced
@@ -113,7 +113,7 @@ class FaceSurvey:
     def _faces(self, rgb: Tensor, sample: Sample, zoom: float) -> tuple[list[Box], int]:
         """Return those that can be examined, and how many there are in all."""
         if self._scope.faces is None:
-            return find_and_count_faces(rgb, still=sample.still, device=self._judge.device)
+            return find_and_count_faces(rgb, still=sample.still)
         given = (_inside(box, *sample.size) for box in self._scope.faces)
         return [scaled(box, 1 / zoom) for box in given if box[2] >= MIN_WIDTH], len(
             self._scope.faces

@@ -165,7 +165,7 @@ def test_every_recording_has_one_threshold_which_gives_an_alarm_in_ten_hours():
 
 @pytest.mark.parametrize(("shake", "sees_it"), [(0, False), (2, True)])
 def test_in_a_recording_the_networks_see_only_a_moving_camera(shake, sees_it):
-    survey = ScoreSurvey(load_model(None, torch.device("cpu")), Scope(), still_too=False)
+    survey = ScoreSurvey(load_model(None), Scope(), still_too=False)
     reader = ArrayReader(filmed(48, shake=shake)[:, :128, :128], frames_per_second=25)
     (batch,) = batches(reader.frames(), device=torch.device("cpu"))
     assert bool([*survey.update(batch), *survey.finish()]) == sees_it
@@ -178,7 +178,7 @@ def networks_alone(no_inpainting, monkeypatch):
 
 def model_under_which(frames, chance, folder):
     """The shipped networks, with a tail that gives these frames' strength that chance."""
-    shipped = load_model(None, torch.device("cpu")).tail
+    shipped = load_model(None).tail
     strength = threshold(shipped, 1, "normal")
     strength += 4 * shipped.scale * np.arctanh(2 * analyze(frames).score - 1)
     tail = Tail(start=strength - 1, share=np.e * chance, scale=1)
@@ -218,7 +218,7 @@ def test_a_broken_model_is_named(name, content, message, untouched, tmp_path):
 
 
 def test_the_shipped_model_is_small_and_its_scenes_are_disjoint():
-    model = load_model(None, torch.device("cpu"))
+    model = load_model(None)
     scenes = [*model.test_scenes, *(scene for fold in model.folds for scene in fold.scenes)]
     assert len(scenes) == len(set(scenes))
     assert max(path.stat().st_size for path in SHIPPED.iterdir()) < 8_000_000

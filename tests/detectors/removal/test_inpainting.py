@@ -11,6 +11,7 @@ from skimage import data
 
 import lbp_torch
 from lbp_torch.core.evidence import ScoreTrack
+from lbp_torch.detectors import offload
 from lbp_torch.detectors.protocol import Scope
 from lbp_torch.detectors.removal.inpainting.conclusion import inpainted
 from lbp_torch.detectors.removal.inpainting.glimpses import LAGS, PLANES, planes_of
@@ -102,11 +103,10 @@ class SeesWhite(InpaintingModel):
     """Stands in for the networks, to try the search alone."""
 
     calls: list = field(default_factory=list)
-    device = torch.device("cpu")
 
-    def logits(self, planes):
+    def logits(self, pictures):
         self.calls.append(None)
-        return torch.nn.functional.avg_pool2d(planes[:1].float(), 8)[0] / 10
+        return torch.nn.functional.avg_pool2d(pictures[2, :1] - 128.0, 8)[0] / 10
 
 
 @dataclass
@@ -130,7 +130,7 @@ def test_a_lead_in_a_recording_is_followed_to_both_ends_and_little_else_is_seen(
 
 
 def test_every_scene_and_tool_has_a_network_that_never_saw_it():
-    model = load_inpainting_model(None, torch.device("cpu"))
+    model = load_inpainting_model(None)
     for scene, tool in (("bmx-trees", "propainter"), ("koala", "fuseformer"), ("atrium", None)):
         blind = model.blind_to(scene, tool)
         assert blind is not model
@@ -152,9 +152,9 @@ def test_an_untouched_clip_is_not_decoded_again_for_its_glimpses(tmp_path, monke
 class Wavers(SeesWhite):
     """Its log-odds are the picture's level, all over."""
 
-    def logits(self, planes):
-        self.calls.append(None)
-        return torch.full((6, 8), float(planes[0, 0, 0]) / 10)
+    def logits(self, pictures):
+        self.calls.append(offload.has_gpu())
+        return torch.full((6, 8), (float(pictures[2, 0, 0, 0]) - 128) / 10)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -162,11 +162,13 @@ def test_a_second_device_changes_no_finding_and_sees_every_one(seed):
     levels = 158 + np.random.default_rng(seed).normal(0, 12, 40).repeat(4)
     frames = np.tile(levels.astype("u1")[:, None, None], (1, 48, 64))
     look = index_frames(ArrayReader(frames, frames_per_second=25), make_settings()).sources[0]
-    model, on_cpu = (Wavers(members=[], tail=Tail(start=2, share=0.1, scale=0.45)) for _ in "ab")
 
-    def found(*second):
+    def found(gpu):
+        model = Wavers(members=[], tail=Tail(start=2, share=0.1, scale=0.45))
         given = "normal", Scope(frame_count=160), look, [Shot(0, 160)], {}, [], ScoreTrack()
-        return [finding for finding, _ in inpainted(model, *given, *second).found]
+        with offload.using(gpu):
+            return [finding for finding, _ in inpainted(model, *given).found], model.calls
 
-    assert (findings := found(on_cpu)) == found()
-    assert on_cpu.calls or not findings
+    findings, on_gpu = found(object())
+    assert findings == found(None)[0] and on_gpu[0]
+    assert not (findings and on_gpu[-1])

@@ -1,11 +1,12 @@
 """What the inpainting networks add to the removal detector's report."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from lbp_torch.core.evidence import ScoreTrack
 from lbp_torch.core.results import Finding
+from lbp_torch.detectors import offload
 from lbp_torch.detectors.budget import is_clip
 from lbp_torch.detectors.masks import CellMasks
 from lbp_torch.detectors.protocol import Scope, SecondLook
@@ -38,9 +39,8 @@ def inpainted(
     kept: Mapping[int, Picture],
     leads: Iterable[Lead],
     scores: ScoreTrack,
-    on_cpu: InpaintingModel | None = None,
 ) -> Inpainted:
-    """It adds its own to ``scores``. ``on_cpu`` glimpses again whatever a GPU nearly finds."""
+    """It adds its own to ``scores``. The CPU glimpses again whatever a GPU nearly finds."""
     least, normal = (model.threshold(s, is_clip=is_clip(scope)) for s in (sensitivity, "normal"))
     weakest = min(least, model.threshold("high", is_clip=is_clip(scope)))
     by_frames = {range(shot.start_frame, shot.start_frame + shot.frames): shot for shot in shots}
@@ -52,13 +52,12 @@ def inpainted(
     moments = moments_of_clip(spans) if is_clip(scope) else moments_of_recording(spans, leads)
     search = Search(model=model, scope=scope, look=look, shots=spans, kept=kept)
     runs = search.confirmed(moments, least)
-    if on_cpu:
-        doubtful = (run for run in runs if run.strength > least - _CLOSE_STRENGTH)
-        close = {own.frame for run in doubtful for own in run.glimpses}
-        others = {frame: own for frame, own in search.glimpses.items() if frame not in close}
-        search = replace(search, model=on_cpu, glimpses=others)
+    doubtful = (run for run in runs if run.strength > least - _CLOSE_STRENGTH)
+    close = {own.frame for run in doubtful for own in run.glimpses if offload.has_gpu()}
+    search.glimpses = {frame: own for frame, own in search.glimpses.items() if frame not in close}
+    with offload.using(None):
         search.glimpse(close)
-    runs = search.followed(least)
+        runs = search.followed(least)
     found, weak = [], []
     for run in runs:
         seconds = partial(_seconds, by_frames[run.shot])

@@ -33,11 +33,13 @@ def planes_of(pictures: Tensor) -> Tensor:
     """Take ``(5, H, W, 3)`` uint8 RGB at ``LAGS``. Return int8 ``(16, H, W)``, in whole cells."""
     height, width = (side // CELL_SIZE * CELL_SIZE for side in pictures.shape[1:3])
     rgb = pictures[:, :height, :width].permute(0, 3, 1, 2).float().contiguous()
-    yuv = (rgb.new_tensor(_TO_YUV) @ rgb.flatten(2)).view_as(rgb)
-    luma, others = yuv[:, 0].round().byte(), [0, 1, 3, 4]
+    # Filled, and below stacked, because a list would have to be uploaded.
+    to_yuv = torch.stack([rgb.new_full((), weight) for row in _TO_YUV for weight in row])
+    yuv = (to_yuv.view(3, 3) @ rgb.flatten(2)).view_as(rgb)
+    luma = yuv[:, 0].round().byte()
     flow, now = _flow_to_middle(luma), yuv[2]
-    aligned = warp(yuv[others, :1], flow, "bicubic")[:, 0]
-    chroma = warp(yuv[[0, 4], 1:], flow[[0, 3]]).mean(0)
+    aligned = warp(_others(yuv[:, :1]), flow, "bicubic")[:, 0]
+    chroma = warp(yuv[::4, 1:].contiguous(), flow[::3].contiguous()).mean(0)
     codes = ops.spatial_lbp(torch.cat([aligned[1:3].round().clamp(0, 255).byte(), luma[2:3]]))
     wide = (flow[0] - flow[3]) / (2 * REACH)
     oddness = torch.stack([flow[1] + flow[2], wide - _box_mean(wide, 9)]).norm(dim=1)
@@ -60,9 +62,13 @@ def planes_of(pictures: Tensor) -> Tensor:
 
 
 def _flow_to_middle(luma: Tensor) -> Tensor:
-    near = torch.cat([ops.block_flow(luma[[t, 2]]) for t in (1, 3)])
+    near = torch.cat([ops.block_flow(torch.stack([luma[t], luma[2]])) for t in (1, 3)])
     rough = torch.stack([REACH * near[0], *near, REACH * near[1]])
-    return refine_flow(luma[[0, 1, 3, 4]], luma[[2, 2, 2, 2]], rough)
+    return refine_flow(_others(luma), luma[2].repeat(4, 1, 1), rough)
+
+
+def _others(five: Tensor) -> Tensor:
+    return torch.cat([five[:2], five[3:]])
 
 
 def _box_mean(planes: Tensor, side: int) -> Tensor:

@@ -7,14 +7,17 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from lbp_torch.detectors import offload
 from lbp_torch.detectors.budget import rate_threshold
 from lbp_torch.detectors.model_files import (
+    kept_loaded,
     load_network,
     network_weights,
     reading_model,
     write_model,
 )
 from lbp_torch.detectors.model_paths import model_folder
+from lbp_torch.detectors.removal.inpainting.glimpses import planes_of
 from lbp_torch.detectors.removal.inpainting.moments import FRAMES_PER_MOMENT
 from lbp_torch.detectors.removal.inpainting.network import InpaintingNetwork
 from lbp_torch.detectors.tail import Tail
@@ -41,17 +44,9 @@ class InpaintingModel:
     """Of an untouched clip's greatest strength."""
     training: dict[str, Any] = field(default_factory=dict)
 
-    @property
-    def device(self) -> torch.device:
-        return next(self.members[0].network.parameters()).device
-
-    def logits(self, planes: Tensor) -> Tensor:
-        """Take one glimpse's planes. Return the networks' mean log-odds, ``(rows, columns)``."""
-        batch = planes[None].contiguous(memory_format=torch.channels_last).float()
-        first: Tensor = self.members[0].network(batch)
-        if smooth_blocks(first[None]).max() < _SECOND_OPINION:
-            return first[0]
-        return torch.cat([first, *(own.network(batch) for own in self.members[1:])]).mean(0)
+    def logits(self, pictures: Tensor) -> Tensor:
+        """Take one glimpse's ``(5, 3, H, W)`` uint8. Return its ``(rows, columns)`` log-odds."""
+        return offload.run(glimpse_logits, pictures, *(own.network for own in self.members))[0]
 
     def threshold(self, sensitivity: str, *, is_clip: bool) -> float:
         if is_clip:
@@ -77,7 +72,21 @@ class InpaintingModel:
         write_model(folder, NAME, description, weights)
 
 
-def load_inpainting_model(folder: Path | str | None, device: torch.device) -> InpaintingModel:
+def glimpse_logits(pictures: Tensor, *networks: InpaintingNetwork) -> tuple[Tensor]:
+    """A step. The networks' mean counts, unless the first sees nothing."""
+    planes = planes_of(pictures.permute(0, 2, 3, 1))
+    batch = planes[None].contiguous(memory_format=torch.channels_last).float()
+    first = networks[0](batch)
+
+    def everyone() -> Tensor:
+        return torch.cat([first, *(network(batch) for network in networks[1:])]).mean(0)
+
+    is_settled = smooth_blocks(first[None]).max() < _SECOND_OPINION
+    return (offload.second_opinion(first[0], is_settled, everyone),)
+
+
+@kept_loaded(NAME)
+def load_inpainting_model(folder: Path | str | None) -> InpaintingModel:
     """Load what ``train`` wrote to a folder, or the model that ships with the package."""
     with reading_model(model_folder(folder, NAME), NAME, FORMAT) as (description, weights):
         model = InpaintingModel(
@@ -90,6 +99,4 @@ def load_inpainting_model(folder: Path | str | None, device: torch.device) -> In
         )
         if not model.members:
             raise ValueError("it has no networks")
-    for member in model.members:
-        member.network.to(device)
     return model

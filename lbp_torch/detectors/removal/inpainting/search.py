@@ -12,7 +12,7 @@ from torch import Tensor
 from lbp_torch.detectors.examined import MIN_SIDE
 from lbp_torch.detectors.masks import region_cells, touched_cells
 from lbp_torch.detectors.protocol import Scope, SecondLook
-from lbp_torch.detectors.removal.inpainting.glimpses import CELL_SIZE, LAGS, REACH, planes_of
+from lbp_torch.detectors.removal.inpainting.glimpses import CELL_SIZE, LAGS, REACH
 from lbp_torch.detectors.removal.inpainting.model import InpaintingModel
 from lbp_torch.detectors.removal.inpainting.moments import STEP_FRAMES, glimpse_frames
 from lbp_torch.detectors.removal.inpainting.pictures import Picture, picture_of
@@ -74,12 +74,12 @@ class Search:
         pictures = dict[int, Tensor]()
         for number, pixels, shown, factor in self._pictures(wanted):
             pictures = {n: own for n, own in pictures.items() if n >= number - 2 * REACH}
-            pictures[number], middle = pixels.to(self.model.device), number - REACH
+            pictures[number], middle = pixels, number - REACH
             numbers = [middle + lag for lag in LAGS]
             is_large_enough = min(pixels.shape[1:]) >= MIN_SIDE
             if middle in wanted and is_large_enough and pictures.keys() >= set(numbers):
-                planes = planes_of(torch.stack([pictures[n] for n in numbers]).permute(0, 2, 3, 1))
-                logits, size = self.model.logits(planes).cpu().numpy(), CELL_SIZE * factor
+                logits = self.model.logits(torch.stack([pictures[n] for n in numbers])).numpy()
+                size = CELL_SIZE * factor
                 barred = self._barred(shown, size)[: logits.shape[0], : logits.shape[1]]
                 yield Glimpse(
                     frame=middle,
