@@ -1,9 +1,9 @@
 """Binary morphology on ``(..., H, W)`` bool masks, with a square element and replicated edges."""
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor
+
+from lbp_torch.ops.kernels import fusable
 
 
 def dilate(mask: Tensor, *, size: int = 3) -> Tensor:
@@ -13,12 +13,14 @@ def dilate(mask: Tensor, *, size: int = 3) -> Tensor:
         >>> dilate(torch.tensor([[True, False, False]])).tolist()
         [[True, True, False]]
     """
-    return _spread(mask, size, Tensor.bitwise_or_)
+    _check(mask, size)
+    return _spread(mask, size, True)
 
 
 def erode(mask: Tensor, *, size: int = 3) -> Tensor:
     """Keep each cell whose whole ``size`` x ``size`` neighbourhood is set."""
-    return _spread(mask, size, Tensor.bitwise_and_)
+    _check(mask, size)
+    return _spread(mask, size, False)
 
 
 def closing(mask: Tensor, *, size: int = 3) -> Tensor:
@@ -31,8 +33,9 @@ def opening(mask: Tensor, *, size: int = 3) -> Tensor:
     return dilate(erode(mask, size=size), size=size)
 
 
-def _spread(mask: Tensor, size: int, join: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
-    _check(mask, size)
+@fusable
+def _spread(mask: Tensor, size: int, value: bool) -> Tensor:
+    join = Tensor.bitwise_or_ if value else Tensor.bitwise_and_
     for axis in (-2, -1):
         length, joined = mask.shape[axis], mask.clone()
         for step in range(1, min(size // 2 + 1, length)):

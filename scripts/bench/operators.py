@@ -65,6 +65,8 @@ def _on(
 
 def _on_frames(luma: torch.Tensor) -> Iterator[Row]:
     batch, pairs, span, two = (luma[:count] for count in (BATCH, BATCH + 1, BATCH + 16, 2))
+    rivals = {"Numba loop": _on(batch, peers.numba_codes)}
+    yield Row("spatial_lbp", partial(ops.spatial_lbp, batch), BATCH, rivals)
     yield Row(
         "spatial_lbp, count_unchanged",
         lambda: ops.count_unchanged(ops.spatial_lbp(batch)),

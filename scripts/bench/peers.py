@@ -12,6 +12,21 @@ RING = ((0, 0), (0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (1, 0))
 SQUARE = np.ones((3, 3), np.uint8)
 
 
+@njit(inline="always")
+def _code(up: np.ndarray, level: np.ndarray, down: np.ndarray, x: int) -> np.uint8:
+    centre = level[x + 1]
+    return np.uint8(
+        (up[x] >= centre)
+        | (up[x + 1] >= centre) << 1
+        | (up[x + 2] >= centre) << 2
+        | (level[x + 2] >= centre) << 3
+        | (down[x + 2] >= centre) << 4
+        | (down[x + 1] >= centre) << 5
+        | (down[x] >= centre) << 6
+        | (level[x] >= centre) << 7
+    )
+
+
 @njit
 def numba_lbp(frames: np.ndarray) -> np.ndarray:
     """S-LBP and its counts in one loop, leaving out the picture's rim: the limit for LBP."""
@@ -23,17 +38,7 @@ def numba_lbp(frames: np.ndarray) -> np.ndarray:
         for y in range(1, height - 1):
             up, level, down, before = frames[t, y - 1], frames[t, y], frames[t, y + 1], last[y]
             for x in range(width - 2):
-                centre = level[x + 1]
-                code = np.uint8(
-                    (up[x] >= centre)
-                    | (up[x + 1] >= centre) << 1
-                    | (up[x + 2] >= centre) << 2
-                    | (level[x + 2] >= centre) << 3
-                    | (down[x + 2] >= centre) << 4
-                    | (down[x + 1] >= centre) << 5
-                    | (down[x] >= centre) << 6
-                    | (level[x] >= centre) << 7
-                )
+                code = _code(up, level, down, x)
                 same[x + 1] += one * (code == before[x + 1])
                 before[x + 1] = code
             if y % 8 == 7:
@@ -42,6 +47,19 @@ def numba_lbp(frames: np.ndarray) -> np.ndarray:
                         counts[t, y // 8, column] += same[8 * column + x]
                 same[:] = 0
     return counts
+
+
+@njit
+def numba_codes(frames: np.ndarray) -> np.ndarray:
+    """S-LBP alone, also without the rim."""
+    count, height, width = frames.shape
+    codes = np.empty_like(frames)
+    for t in range(count):
+        for y in range(1, height - 1):
+            up, level, down, line = frames[t, y - 1], frames[t, y], frames[t, y + 1], codes[t, y]
+            for x in range(width - 2):
+                line[x + 1] = _code(up, level, down, x)
+    return codes
 
 
 def opencv_lbp(frames: np.ndarray) -> list[np.ndarray]:

@@ -93,6 +93,13 @@ CALLS = {
         ),
         lambda f: ops.block_sum(f[0].int() << 23, block_size=2),
     ],
+    "spread": [
+        lambda f, work=work, s=s, level=level: work(
+            f[:, : s[0], : s[1]].unflatten(0, (2, 9)) > level
+        )
+        for work, level in ((ops.dilate, 220), (ops.erode, 30))
+        for s in ((1, 99), (99, 2), (99, 99))
+    ],
     "surprise": [lambda f: ops.surprise(f.int()), lambda f: ops.surprise(f[:, :1, :2].int())],
     "highlights": [lambda f: ops.highlights(f.unflatten(0, (6, 3)), intensity=0.8)],
     "edge_sizes": [

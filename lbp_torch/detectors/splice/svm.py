@@ -42,4 +42,6 @@ def _refitted(vectors: bytes, weights: bytes) -> Any:
 
 def _kernel(points: Tensor, vectors: Tensor) -> np.ndarray:
     """As one product of matrices, it takes a fraction of libsvm's own time."""
-    return torch.cdist(points.double(), vectors.double()).square_().neg_().exp_().numpy()
+    points, vectors = points.double(), vectors.double()
+    exponents = (2 * points @ vectors.T).sub_(vectors.square().sum(1))
+    return exponents.sub_(points.square().sum(1, keepdim=True)).exp_().numpy()

@@ -9,6 +9,7 @@ from lbp_torch.ops.kernels.cpu.blocks import (
 )
 from lbp_torch.ops.kernels.cpu.illuminant import edge_sizes, highlights, label_sums
 from lbp_torch.ops.kernels.cpu.lbp import spatial_lbp, temporal_lbp
+from lbp_torch.ops.kernels.cpu.morphology import spread
 from lbp_torch.ops.kernels.cpu.motion import align, flow_moments, search
 from lbp_torch.ops.kernels.cpu.residual import detail_vectors, surprise
 from lbp_torch.ops.kernels.cpu.signs import (
@@ -39,6 +40,7 @@ __all__ = [
     "label_sums",
     "search",
     "spatial_lbp",
+    "spread",
     "surprise",
     "temporal_lbp",
     "tile_agreement",

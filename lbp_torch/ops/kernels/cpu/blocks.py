@@ -40,8 +40,8 @@ def block_sum(values: Tensor, block_size: int) -> Any:
 def _per_cell(frames: Tensor, size: int, divisor: int, dtype: torch.dtype) -> Tensor:
     count, height, width = frames.shape
     out = frames.new_empty(count, height // size, width // size, dtype=dtype)
-    if size == 2:
-        _sum_pairs(dense(frames), divisor, out.numpy())
+    if size == 2 and not (width % 2 or frames.data_ptr() % 2):
+        _sum_pairs(dense(frames).view(np.uint16), divisor, out.numpy())
     else:
         _sum_cells(dense(frames), size, divisor, out.numpy())
     return out
@@ -84,15 +84,15 @@ def _sum_distances(first: np.ndarray, second: np.ndarray, out: np.ndarray) -> No
 
 
 @compiled
-def _sum_pairs(frames: np.ndarray, divisor: int, out: np.ndarray) -> None:
-    """Cells of 2x2, for which a row of column sums would be most of the work."""
+def _sum_pairs(pairs: np.ndarray, divisor: int, out: np.ndarray) -> None:
+    """Cells of 2x2, from words of two pixels. A row of column sums would be most of the work."""
     half = np.uint16(divisor // 2)
-    for t in range(len(frames)):
+    for t in range(len(pairs)):
         for row in range(out.shape[1]):
-            upper, lower, line = frames[t, 2 * row], frames[t, 2 * row + 1], out[t, row]
+            upper, lower, line = pairs[t, 2 * row], pairs[t, 2 * row + 1], out[t, row]
             for x in range(len(line)):
-                left, right = np.uint64(2 * x), np.uint64(2 * x + 1)
-                own = np.uint16(half + upper[left] + upper[right] + lower[left] + lower[right])
+                a, b = upper[x], lower[x]
+                own = np.uint16((a & 255) + (a >> 8) + (b & 255) + (b >> 8) + half)
                 line[x] = own >> 2 if divisor == 4 else own
 
 

@@ -30,42 +30,39 @@ def temporal_lbp(frames: Tensor, radius: int) -> Any:
 
 @compiled
 def _spatial(frames: np.ndarray, codes: np.ndarray) -> None:
-    # In lanes, along each picture as one long row: a plain loop must first copy rows to pad them,
-    # and takes 1.5 times as long. The rim is then coded again.
     count, height, width = frames.shape
-    inner = (height - 2) * width - 2
-    is_small = inner < _RUN
+    last = width - 1
     for t in range(count):
-        for start in range(0, 0 if is_small else inner, _RUN):
-            at = (t * height + 1) * width + 1 + min(start, inner - _RUN)
-            centre = _read(frames, at, 0)
-            code = _read(frames, at - 1, 0) >= centre
-            for step in (width - 1, width, width + 1, 1, 1 - width, -width, -1 - width):
-                code = code + code + (_read(frames, at + step, 0) >= centre)
-            write(codes, at, code)
+        # As one long row, which spares each the end of a vectorised loop. The rim is coded again.
+        flat = frames[t].reshape(-1)
+        _inside(flat, flat[width:], flat[2 * width :], codes[t].reshape(-1)[width:])
         for y in range(height):
-            if is_small or y in (0, height - 1):
-                for x in range(width):
-                    codes[t, y, x] = _code_at(frames, t, y, x)
-            else:
-                codes[t, y, 0] = _code_at(frames, t, y, 0)
-                codes[t, y, width - 1] = _code_at(frames, t, y, width - 1)
+            up, down = frames[t, max(y - 1, 0)], frames[t, min(y + 1, height - 1)]
+            level, line = frames[t, y], codes[t, y]
+            if y in (0, height - 1):
+                _inside(up, level, down, line)
+            line[0] = _code(up, level, down, 0, 0, min(1, last))
+            line[last] = _code(up, level, down, max(last - 1, 0), last, last)
 
 
 @inlined
-def _code_at(frames: np.ndarray, t: int, y: int, x: int) -> Any:
-    up, down = np.uint64(max(y - 1, 0)), np.uint64(min(y + 1, frames.shape[1] - 1))
-    left, right = np.uint64(max(x - 1, 0)), np.uint64(min(x + 1, frames.shape[2] - 1))
-    own = frames[t, y, x]
-    return (
-        (frames[t, up, left] >= own)
-        | (frames[t, up, x] >= own) << 1
-        | (frames[t, up, right] >= own) << 2
-        | (frames[t, y, right] >= own) << 3
-        | (frames[t, down, right] >= own) << 4
-        | (frames[t, down, x] >= own) << 5
-        | (frames[t, down, left] >= own) << 6
-        | (frames[t, y, left] >= own) << 7
+def _inside(up: Any, level: Any, down: Any, line: Any) -> None:
+    for x in range(len(down) - 2):
+        line[x + 1] = _code(up, level, down, x, x + 1, x + 2)
+
+
+@inlined
+def _code(up: Any, level: Any, down: Any, left: int, x: int, right: int) -> Any:
+    own = level[x]
+    return np.uint8(
+        (up[left] >= own)
+        | (up[x] >= own) << 1
+        | (up[right] >= own) << 2
+        | (level[right] >= own) << 3
+        | (down[right] >= own) << 4
+        | (down[x] >= own) << 5
+        | (down[left] >= own) << 6
+        | (level[left] >= own) << 7
     )
 
 
