@@ -1,6 +1,6 @@
 """Make the figures in docs/archives.md and speed.md, on files made here. Needs ffmpeg.
 
-python scripts/measure_archive.py [kill] [kill-ray] [memory] [part] [rerun] [workers]
+python scripts/measure_archive.py [kill] [kill-ray] [memory] [memory-paper] [part] [rerun] [workers]
 """
 
 import json
@@ -18,6 +18,7 @@ from shutil import which
 import psutil
 from playwright.sync_api import sync_playwright
 
+from bench.clips import SIZES, make_clip
 from lbp_torch.archive.locations import Stamp
 from lbp_torch.archive.store.opening import open_store
 from lbp_torch.archive.store.rows import Analysis, Sighting
@@ -91,21 +92,23 @@ def is_alive(process: psutil.Process) -> bool:
     return False
 
 
-def memory(scratch: Path) -> None:
-    for seconds in (15, 150):
-        make_video(video := scratch / f"{seconds}.mp4", "1920x1080", seconds)
-        peak = cpu = 0.0
-        command = [*SCAN, video, "--out", scratch / "out", "--workers", "1"]
-        with subprocess.Popen(
-            command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-        ) as scan:
-            while scan.poll() is None:
-                with suppress(psutil.NoSuchProcess):
-                    for worker in psutil.Process(scan.pid).children():
-                        peak = max(peak, worker.memory_info().rss)
-                        cpu = max(cpu, sum(worker.cpu_times()[:2]))
-                time.sleep(0.05)
-        print(f"1080p, {seconds} s: the worker's peak is {peak / 1e6:.0f} MB; {cpu:.0f} s of CPU")
+def memory(scratch: Path, *options: str) -> None:
+    """The hour is the benchmark's recording, looped. The report's pictures are included."""
+    recording, hour = make_clip(scratch / "a.mp4", SIZES["1080p-recording"]), scratch / "hour.mp4"
+    loop = ["-stream_loop", "71", "-i", recording, "-c", "copy", hour]
+    subprocess.run(["ffmpeg", "-v", "error", *loop], check=True)
+    peak = cpu = 0.0
+    command = [*SCAN, hour, "--out", scratch / "out", "--workers", "1", *options]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as scan:
+        while scan.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                for worker in psutil.Process(scan.pid).children():
+                    peak = max(peak, worker.memory_info().rss)
+                    cpu = max(cpu, sum(worker.cpu_times()[:2]))
+            time.sleep(0.05)
+    print(
+        f"An hour of 1080p {options}: the worker's peak is {peak / 1e6:.0f} MB; {cpu:.0f} s of CPU"
+    )
 
 
 def part(scratch: Path) -> None:
@@ -162,6 +165,7 @@ CHECKS: dict[str, Callable[[Path], None]] = {
     "kill": kill,
     "kill-ray": lambda scratch: kill(scratch, "--ray", "local"),
     "memory": memory,
+    "memory-paper": lambda scratch: memory(scratch, "--method", "paper", "--detectors", "removal"),
     "part": part,
     "rerun": rerun,
     "workers": workers,
