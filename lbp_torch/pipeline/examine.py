@@ -15,12 +15,12 @@ from lbp_torch.detectors.spec import DetectorSpec
 from lbp_torch.media.frames import Frame, ReadLog
 from lbp_torch.pipeline.decide import combine_streams, decide, is_too_short
 from lbp_torch.pipeline.forks import ForkError
-from lbp_torch.pipeline.frame_log import FrameLog, joined
+from lbp_torch.pipeline.frame_log import FrameLog
 from lbp_torch.pipeline.helpers import Concluded, Helpers, can_share
 from lbp_torch.pipeline.loaded import Loaded
 from lbp_torch.pipeline.scope import check_fits, for_other_stream
 from lbp_torch.pipeline.sources import Material, Source
-from lbp_torch.pipeline.survey import Sink, Surveyor, split
+from lbp_torch.pipeline.survey import Sink, Surveyor
 
 _log = logging.getLogger(__name__)
 
@@ -39,8 +39,6 @@ class Examiner:
     detectors: Loaded
     scope: Scope = field(default_factory=Scope)
     batch_size: int | None = None
-    segments_per_span: int | None = None
-    """By default a stream is one span, and no frame is decoded twice."""
     cores: int = 1
     """With more, it forks. So the process must be on Linux, with one thread and no CUDA."""
 
@@ -83,8 +81,7 @@ class Examiner:
             counted(frame.number - start)
 
         def pour(sink: Sink) -> FrameLog:
-            spans, watched = split(source, self.segments_per_span), replace(surveyor, watch=watch)
-            return joined([watched.survey(source, span, sink) for span in spans])
+            return replace(surveyor, watch=watch).survey(source, source.span, sink)
 
         log, reports = self._with_helpers(source, surveyor, specs, counted) or _conclude(
             surveyor, specs, pour, replace(source, alive=partial(progress, 1.0))
@@ -108,7 +105,7 @@ class Examiner:
             for group in dict.fromkeys(spec.features for spec in specs)
         }
         try:
-            return Helpers(self.cores, source, surveyor, concluders).run(progress)
+            return Helpers(self.cores, source, surveyor, concluders, progress).run()
         except (ForkError, OSError) as error:
             _log.warning("A helper stopped (%s), so one process examines the file.", error)
             return None

@@ -26,6 +26,7 @@ from lbp_torch.pipeline.survey import Sink, Surveyor
 MAX_HELPERS = 8  # more would wait for the search for copies, which takes the frames in order
 MIN_FRAMES = 150  # fewer are done before the forks have paid for themselves
 _POLL_SECONDS = 0.2
+_SETTLED_AT_ONCE = 100  # frames
 
 Concluded = tuple[FrameLog, dict[str, Report]]
 Concluder = Callable[[Callable[[Sink], FrameLog], Source], Concluded]
@@ -47,14 +48,23 @@ class Helpers:
         source: Source,
         surveyor: Surveyor,
         concluders: Mapping[tuple[str, ...], Concluder],
+        progress: Callable[[int], None],
     ) -> None:
-        """``concluders`` are by the features that they need."""
+        """``concluders`` are by the features that they need.
+
+        ``progress`` hears how many frames are done, whenever any helper shows life.
+        """
         assert source.stream is not None
         source.stream.opening()
-        source.stream.walker.settle(source.span.stop or source.frame_count, inclusive=True)
+        # Damaged stretches must be counted before the frames after them can be numbered.
+        stop = min(source.span.stop or source.frame_count, source.frame_count)
+        for frame in range(0, stop + _SETTLED_AT_ONCE, _SETTLED_AT_ONCE):
+            source.stream.walker.settle(frame, inclusive=True)
+            progress(0)
+        self._progress = progress
         self._source, self._timeline = source, source.stream.walker.timeline
         self._surveyor, self._concluders = surveyor, concluders
-        self._count, self._spans = min(count, MAX_HELPERS), survey.split(source, 1)
+        self._count, self._spans = min(count, MAX_HELPERS), survey.split(source)
         context = multiprocessing.get_context("fork")
         # A queue holds its evidence in the surveyor, until the concluder has come to that span.
         self._queues = [
@@ -63,11 +73,8 @@ class Helpers:
         self._frames = context.RawArray("q", len(self._spans))
         self._beats = context.RawValue("q")
 
-    def run(self, progress: Callable[[int], None]) -> Concluded:
-        """``progress`` hears how many frames are done, whenever any helper shows life.
-
-        Raises ``ForkError``, after which only one process can tell what the stream holds.
-        """
+    def run(self) -> Concluded:
+        """Raises ``ForkError``, after which only one process can tell what the stream holds."""
         concluded, heard = dict[tuple[str, ...], Concluded](), 0
         with Forks() as forks:
             for number in range(len(self._queues)):
@@ -81,7 +88,7 @@ class Helpers:
                     elif (following := name + self._count) < len(self._spans):
                         forks.start(following, partial(self._survey, following))
                 if heard != (heard := self._beats.value):
-                    progress(sum(self._frames))
+                    self._progress(sum(self._frames))
         logs, reports = zip(*concluded.values(), strict=True)
         return logs[0], {name: report for own in reports for name, report in own.items()}
 

@@ -30,13 +30,11 @@ Sink = Callable[[str, Any], None]
 """Takes a feature's name and its next piece of evidence."""
 
 
-def split(source: Source, segments_per_span: int | None) -> list[Span]:
-    """The last span runs to the end, however many frames the stream turns out to have."""
+def split(source: Source) -> list[Span]:
+    """Into segments. The last runs to the end, however many frames the stream turns out to have."""
     start, stop = source.span.start, source.span.stop
-    if segments_per_span is None:
-        return [source.span]
     end = source.frame_count if stop is None else min(stop, source.frame_count)
-    starts = range(start, max(end, start + 1), segments_per_span * SEGMENT_FRAMES)
+    starts = range(start, max(end, start + 1), SEGMENT_FRAMES)
     return [*(Span(*ends) for ends in pairwise(starts)), Span(starts[-1], stop)]
 
 

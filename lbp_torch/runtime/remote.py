@@ -55,11 +55,15 @@ class RemoteGpu:
 
     def fault(self) -> str | None:
         """Return why the GPU cannot be trusted, or None."""
-        try:
-            self._open_line()
-        except GpuProcessError as error:
-            return str(error).strip().splitlines()[-1]
-        return None
+        cause = None
+        while True:
+            try:
+                self._open_line()
+                return None
+            except _LostError as error:
+                cause = error
+            except GpuProcessError as error:
+                return str(cause or error).strip().splitlines()[-1]
 
     def run(self, step: Step, *arguments: Argument) -> tuple[Tensor, ...]:
         """A step keeps no state, so a new process can take one that the last was lost over."""
@@ -78,7 +82,8 @@ class RemoteGpu:
     def _open_line(self) -> _Line:
         if self._line and self._line.pid == os.getpid():  # a fork must not share its parent's
             return self._line
-        if sum(time.monotonic() - at < _FORGIVEN_SECONDS for at in self._losses) >= _MAX_LOSSES:
+        self._losses = [at for at in self._losses if time.monotonic() - at < _FORGIVEN_SECONDS]
+        if len(self._losses) >= _MAX_LOSSES:
             raise GpuProcessError("its process was lost too often")
         try:
             line = self._line = _Line(self._connected())
@@ -91,11 +96,14 @@ class RemoteGpu:
         return line
 
     def _ask(self, line: _Line, request: Request) -> Any:
+        asked = time.monotonic()
         try:
             dump(request, line.file)
             reply: Reply = pickle.load(line.file)
         except (OSError, EOFError, pickle.UnpicklingError) as error:
-            self._count_loss(_MAX_LOSSES if isinstance(error, TimeoutError) else 1)
+            # A second hang would outlast the scan's patience with this worker.
+            has_hung = time.monotonic() - asked > HUNG_SECONDS / 2
+            self._count_loss(_MAX_LOSSES if has_hung else 1)
             raise _LostError(f"its process was lost ({error!r})") from error
         for warning in reply.warnings:
             _log.warning("%s", warning)

@@ -16,7 +16,7 @@ import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 from logging.handlers import QueueHandler
 from queue import SimpleQueue
 from typing import Any, NamedTuple
@@ -58,19 +58,22 @@ def is_own(connection: socket.socket) -> bool:
 
 
 class Station:
-    """It ``ends`` when its last worker has gone, or after an error, which CUDA may never forget."""
+    """It ``ends`` when its last worker has gone, or after an error that CUDA will not forget."""
 
     def __init__(self, device: torch.device, *, replays: bool, end: Callable[[], None]) -> None:
-        self._device, self._replays, self._end = device, replays, end
+        self._device, self._end = device, end
+        self._gpu = LocalGpu(device, replays=replays and device != CPU)
         self._thread = ThreadPoolExecutor(1, "gpu")
         self._networks: dict[bytes, nn.Module] = {}
         self._connections: set[socket.socket] = set()
         self.warnings: SimpleQueue[logging.LogRecord] = SimpleQueue()
 
     def serve(self, listener: socket.socket) -> None:
+        listener.settimeout(HUNG_SECONDS)  # the worker that started it may have died
         while True:
             connection, _ = listener.accept()
             if is_own(connection):
+                listener.settimeout(None)
                 self._connections.add(connection)
                 threading.Thread(target=self._attend, args=(connection,), daemon=True).start()
             else:
@@ -79,12 +82,11 @@ class Station:
     def _attend(self, connection: socket.socket) -> None:
         """Requests are read here, while the GPU works on another's."""
         is_sound = True
-        with suppress(EOFError, OSError, pickle.UnpicklingError), connection:
-            file = connection.makefile("rwb")
-            with file:
-                while is_sound:
-                    reply, is_sound = self._thread.submit(self._answer, pickle.load(file)).result()
-                    dump(reply, file)  # type: ignore[arg-type, unused-ignore]
+        # Whatever goes wrong with a line, its worker will find it closed.
+        with suppress(Exception), connection, connection.makefile("rwb") as file:
+            while is_sound:
+                reply, is_sound = self._thread.submit(self._answer, pickle.load(file)).result()
+                dump(reply, file)  # type: ignore[arg-type, unused-ignore]
         self._connections.remove(connection)
         if not (is_sound and self._connections):
             self._end()
@@ -95,10 +97,11 @@ class Station:
         faulthandler.dump_traceback_later(HUNG_SECONDS, exit=True, file=2)
         try:
             outcome = self._outcome_of(request)
-        except Exception as fault:
-            error, is_sound = traceback.format_exc(), isinstance(fault, torch.OutOfMemoryError)
+        except Exception:
+            error = traceback.format_exc()
         if error:
             release_memory()
+            is_sound = self._gpu.is_sound()
         faulthandler.cancel_dump_traceback_later()
         warnings = [self.warnings.get().getMessage() for _ in range(self.warnings.qsize())]
         return Reply(outcome, error, warnings), is_sound
@@ -114,10 +117,6 @@ class Station:
         )
         with working_on(self._device):
             return self._gpu.run(request.step, *given)
-
-    @cached_property
-    def _gpu(self) -> LocalGpu:
-        return LocalGpu(self._device, replays=self._replays and self._device != CPU)
 
 
 def main() -> None:

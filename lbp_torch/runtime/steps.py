@@ -1,5 +1,6 @@
 """Take the detectors' steps on a GPU of this process."""
 
+from contextlib import suppress
 from copy import deepcopy
 from weakref import WeakKeyDictionary
 
@@ -20,6 +21,13 @@ class LocalGpu:
         placed = [self._placed(own) for own in arguments]
         outcome = self._graphs.run(step, placed) if self._graphs else step(*placed)
         return tuple(own.cpu() for own in outcome)
+
+    def is_sound(self) -> bool:
+        """After an error. Some spoil CUDA for good, and a capture that failed may have."""
+        with suppress(Exception):
+            torch.ones(1, device=self._device).cpu()
+            return not (self._graphs and self._graphs.has_failed)
+        return False
 
     def _placed(self, argument: Argument) -> Argument:
         if isinstance(argument, Tensor):

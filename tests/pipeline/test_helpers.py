@@ -17,6 +17,7 @@ from lbp_torch.detectors import spill
 from lbp_torch.detectors.protocol import Scope
 from lbp_torch.detectors.removal.cover_ups import chapters, search
 from lbp_torch.media.timeline import Timeline
+from lbp_torch.media.walk import Walker
 from lbp_torch.pipeline import examine, helpers, survey
 from lbp_torch.pipeline.forks import ForkError, forked_map
 from lbp_torch.pipeline.loaded import load_detectors
@@ -120,6 +121,14 @@ def test_frames_that_the_packets_did_not_foretell_are_left_to_one_process(
     )
     one, many = (examined(copied, cores, detectors="clone") for cores in (1, 2))
     assert pack(many) == pack(one) and "misnumbered" in caplog.text
+
+
+def test_counting_the_frames_of_a_damaged_file_shows_life(copied, monkeypatch):
+    events, settle = [], Walker.settle
+    monkeypatch.setattr(helpers, "_SETTLED_AT_ONCE", 20)
+    monkeypatch.setattr(Walker, "settle", lambda *a, **k: events.append(a[1]) or settle(*a, **k))
+    examined(copied, 2, lambda _: events.append("life"), detectors="clone")
+    assert events[:6] == [0, "life", 20, "life", 40, "life"] and 160 in events
 
 
 def test_a_refusal_keeps_its_words(copied):

@@ -2,6 +2,7 @@
 
 import pickle
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from lbp_torch.detectors.protocol import Scope
 from lbp_torch.media.array_reader import ArrayReader
 from lbp_torch.pipeline import survey
 from lbp_torch.pipeline.examine import Examiner
+from lbp_torch.pipeline.frame_log import joined
 from lbp_torch.pipeline.loaded import load_detectors
 from lbp_torch.pipeline.options import make_settings
 from lbp_torch.pipeline.sources import index_file, index_frames
@@ -30,7 +32,7 @@ def short_segments(monkeypatch):
         yield
 
 
-def examined(source, *, segments_per_span=None, batch_size=None, cores=1, **options):
+def examined(source, *, in_spans=False, batch_size=None, cores=1, **options):
     settings = make_settings(**options)
     if isinstance(source, np.ndarray):
         material = index_frames(ArrayReader(source, frames_per_second=25), settings)
@@ -39,10 +41,15 @@ def examined(source, *, segments_per_span=None, batch_size=None, cores=1, **opti
     examiner = Examiner(
         detectors=load_detectors(settings, CPU),
         batch_size=batch_size,
-        segments_per_span=segments_per_span,
         cores=cores,
     )
-    return examiner.examine(material).result
+    whole = survey.Surveyor.survey
+
+    def span_by_span(surveyor, source, _, sink):
+        return joined([whole(surveyor, source, span, sink) for span in survey.split(source)])
+
+    with patch.object(survey.Surveyor, "survey", span_by_span if in_spans else whole):
+        return examiner.examine(material).result
 
 
 def eventful(seed):
@@ -70,7 +77,7 @@ def test_one_span_equals_many(seed, method, tmp_path):
     one = examined(source, **options)
     assert "clone" in {f.kind for f in one.findings} and "cut" in {n.kind for n in one.notes}
     assert (one.status == "partial") == bool(seed % 2)
-    many = examined(source, segments_per_span=1, batch_size=7, cores=seed, **options)
+    many = examined(source, in_spans=seed < 3, batch_size=7, cores=1 + seed // 3, **options)
     assert pack(many) == pack(one)
 
 
@@ -84,14 +91,14 @@ def test_the_search_that_follows_the_last_frame_shows_life(detector):
 
 def test_a_finding_is_whole_across_segments_and_as_it_is_without_them(monkeypatch):
     frames = filmed(120, forged=range(20, 110))
-    cut_up = examined(frames, detectors="removal", segments_per_span=1)
+    cut_up = examined(frames, detectors="removal", in_spans=True)
     monkeypatch.setattr(survey, "SEGMENT_FRAMES", 4800)
     assert len(cut_up.findings) == 1 and pack(cut_up) == pack(examined(frames, detectors="removal"))
 
 
 def test_faces_are_followed_across_spans():
     frames = np.broadcast_to(group(3, foreign=1), (110, 220, 630, 3))
-    many = examined(frames, detectors="splice", segments_per_span=1)
+    many = examined(frames, detectors="splice", in_spans=True)
     assert [(f.start_frame, f.end_frame) for f in many.findings] == [(0, 96)]
     assert pack(many) == pack(examined(frames, detectors="splice"))
 
@@ -101,9 +108,9 @@ def test_spans_can_be_surveyed_in_any_order_and_their_evidence_sent_elsewhere(tm
     features = load_detectors(settings, CPU).features
     surveyor = survey.Surveyor(features=features, scope=Scope(), device=CPU)
 
-    def summaries(segments_per_span):
+    def summaries(split):
         (source,) = index_file(path, settings).sources
-        evidence = {span: [] for span in survey.split(source, segments_per_span)}
+        evidence = {span: [] for span in split(source)}
         for span, own in reversed(evidence.items()):
             surveyor.survey(source, span, lambda *piece, own=own: own.append(pickle.dumps(piece)))
         mergers = {name: feature.merger(Scope()) for name, feature in features.items()}
@@ -117,8 +124,8 @@ def test_spans_can_be_surveyed_in_any_order_and_their_evidence_sent_elsewhere(tm
         fills = replace(removal.fills, found=[finding for finding, _ in removal.fills.found])
         return len(evidence), (fills, traces), repeats.regions.strengths
 
-    (one, *expected), (many, *merged) = summaries(None), summaries(2)
-    assert (one, many) == (1, 3) and merged == expected and merged[1].peak > 0
+    (one, *expected), (many, *merged) = summaries(lambda own: [own.span]), summaries(survey.split)
+    assert one == 1 and many > 3 and merged == expected and merged[1].peak > 0
 
 
 def test_a_feature_that_two_detectors_need_is_computed_once(monkeypatch):

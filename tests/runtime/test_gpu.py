@@ -160,7 +160,7 @@ def test_by_default_a_gpu_sees_damage_inside_a_frame(any_gpu, tmp_path):
     [
         # For each further frame: waits, launches, and the bytes that go up and come down, as shares
         # of its luma. No face is looked for in frames 49 to 95.
-        ({}, (96, 192), (0.45, 49, 7.12, 6.92)),
+        ({}, (96, 192), (0.47, 49, 7.12, 6.92)),
         ({"detectors": ("removal",), "method": "paper"}, (96, 288), (0.016, 4.1, 1, 0.14)),
         ({"detectors": ("splice",)}, (50, 95), (0.023, 0.27, 1, 0.09)),
     ],

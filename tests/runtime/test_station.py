@@ -25,7 +25,8 @@ from lbp_torch.pipeline.examine import Examiner
 from lbp_torch.pipeline.loaded import load_detectors
 from lbp_torch.pipeline.options import make_settings
 from lbp_torch.pipeline.sources import index_file
-from lbp_torch.runtime import station
+from lbp_torch.runtime import graphs, station
+from lbp_torch.runtime import remote as remote_module
 from lbp_torch.runtime.analyzer import Analyzer
 from lbp_torch.runtime.devices import CPU, working_on
 from lbp_torch.runtime.remote import GpuProcessError, RemoteGpu
@@ -192,17 +193,47 @@ def full(_):
     raise torch.OutOfMemoryError("CUDA out of memory")
 
 
-@pytest.mark.parametrize(("fault", "processes"), [(out_of_order, 2), (full, 1)])
+@pytest.mark.parametrize(
+    ("faults", "processes"),
+    [
+        ({"fft_irfft2": full}, 1),
+        ({"fft_irfft2": out_of_order}, 1),
+        ({"fft_irfft2": out_of_order, "ones": out_of_order}, 2),
+    ],
+    ids=["memory", "passing", "lasting"],
+)
 def test_a_failed_step_leaves_its_file_to_the_cpu_and_the_next_has_the_gpu(
-    fault, processes, remote, simulated
+    faults, processes, remote, simulated
 ):
-    simulated.faults["fft_irfft2"] = fault
+    simulated.faults |= faults
     failed = through(remote, copied(), detectors="clone")
     simulated.faults.clear()
     after = through(remote, copied(), detectors="clone")
     assert "The GPU stopped" in failed.provenance["fallback"]
     assert (failed.provenance["device"], after.provenance["device"]) == ("cpu", "cuda:0")
     assert failed.findings == after.findings and len(remote.stations) == processes
+
+
+def test_a_step_that_hangs_is_not_tried_again(remote, simulated, monkeypatch):
+    released = threading.Event()
+    monkeypatch.setattr(remote_module, "HUNG_SECONDS", 0.5)
+    monkeypatch.setattr(remote_module, "_PATIENCE_SECONDS", 1)
+    simulated.faults["fft_irfft2"] = lambda same: released.wait() and same
+    try:
+        result = through(remote, copied(), detectors="clone")
+    finally:
+        released.set()
+    assert result.findings and result.provenance["device"] == "cpu"
+    assert len(remote._losses) == 3 and len(set(remote._losses)) == 1
+
+
+def test_after_many_shapes_the_graphs_start_afresh(simulated, monkeypatch):
+    monkeypatch.setattr(graphs, "_MAX_SHAPES", 4)
+    gpu = LocalGpu(GPU, replays=True)
+    for length in range(1, 7):
+        for _ in range(4):
+            assert gpu.run(doubled, torch.ones(length))[0].sum() == 2 * length
+    assert [key[1][0] for key in gpu._graphs._graphs] == [(5,), (6,)]
 
 
 def test_a_gpu_that_fails_its_check_takes_no_step(remote, simulated, monkeypatch):

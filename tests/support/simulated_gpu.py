@@ -116,6 +116,10 @@ class SimulatedGpu(TorchFunctionMode):
             raise TypeError("can't convert cuda:0 device type tensor to numpy")
         if name in PRODUCTS and not tensors[0].is_floating_point():
             raise RuntimeError(f"{name} is not implemented for integers on CUDA")
+        if name == "fft_irfft2":
+            rims = tensors[0][..., [0, -1]]
+            if (rims - rims.flip(-2).roll(1, -2).conj()).abs().max() > 1e-4 * rims.abs().max():
+                raise RuntimeError("cuFFT's answer to input that is not Hermitian is undefined")
         if name == "linalg_qr":
             raise RuntimeError("every worker would load cuSOLVER for this")
         if name == "conv2d" and torch.backends.cudnn.conv.fp32_precision != "ieee":

@@ -37,10 +37,7 @@ class CrossCorrelator:
         """Take in the history's latest chunk. Every other gives candidates, each by its chunk."""
         self._stop, self._is_waiting = start + CHUNK_FRAMES, not self._is_waiting
         signatures = self._signatures(torch.arange(start, self._stop))
-        # The lower half of each axis's frequencies, which survive a move by part of a cell.
-        height, width = self._half_size
-        whole = torch.fft.rfft2(signatures.float())[..., : width // 2 + 1]
-        lower = torch.cat([whole[:, : height // 2], whole[:, -height // 2 :]], 1).flatten(1).T
+        lower = lower_spectra(signatures.float(), *self._half_size)
         self._spectra = [*self._spectra, lower][-(_REACH_FRAMES + _SPAN_FRAMES) // CHUNK_FRAMES :]
         return [] if self._is_waiting else self._correlate()
 
@@ -97,6 +94,12 @@ class CrossCorrelator:
         return chunk, Candidate(offset=exact, x=x, y=y)
 
 
+def lower_spectra(pictures: Tensor, height: int, width: int) -> Tensor:
+    """Keep the frequencies of a half-sized picture, which survive a move by part of a cell."""
+    whole = torch.fft.rfft2(pictures)[..., : width // 2 + 1]
+    return torch.cat([whole[:, : height // 2], whole[:, -height // 2 :]], 1).flatten(1).T
+
+
 def best_peaks(past: Tensor, height: int, width: int) -> tuple[Tensor]:
     """A step. Take ``(frequencies, frames)`` spectra, of which the last span is sought.
 
@@ -139,8 +142,11 @@ def _correlations(past: Tensor, height: int, width: int) -> Tensor:
     for mine, theirs, out in zip(*pieces, strict=True):
         slid = torch.fft.ifft(torch.fft.fft(mine, size).mul_(torch.fft.fft(theirs, size)))
         out.copy_(slid[..., : out.shape[1]].mT)
-    lags = sums.view(-1, height, width // 2 + 1).split(count)
-    planes = torch.cat([torch.fft.irfft2(own, (height, width)) for own in lags])
+    lags = sums.view(-1, height, width // 2 + 1)
+    # A cropped spectrum is not that of a real picture, and cuFFT's answer to such is undefined.
+    rims = lags[..., :: width // 2]
+    rims.add_(rims.flip(1).roll(1, 1).conj_physical()).mul_(0.5)
+    planes = torch.cat([torch.fft.irfft2(own, (height, width)) for own in lags.split(count)])
     planes[..., 0, 0].zero_()  # copies in place have a search of their own
     return planes.view(2, -1, height, width)
 

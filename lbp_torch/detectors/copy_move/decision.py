@@ -112,11 +112,11 @@ def _classify(
         # A door or a barrier moves in the same way every time, so it repeats again and again.
         others = (other for other in (*runs, *cycles) if other is not run)
         habitual = not run.is_edit and any(other.shares_place(run) for other in others)
-        (periodic if habitual or _is_one_of_many(run, runs) else possible).append(run)
+        (periodic if habitual or _is_one_of_many(run, runs, min_strength) else possible).append(run)
     return possible, periodic
 
 
-def _is_one_of_many(run: Run, runs: Sequence[Run]) -> bool:
+def _is_one_of_many(run: Run, runs: Sequence[Run], min_strength: float) -> bool:
     """Whether the scene repeats its motion about as well, by chance, at many other times.
 
     A rigid thing on a track does. The best of those repeats will have a jolt at one end.
@@ -124,7 +124,15 @@ def _is_one_of_many(run: Run, runs: Sequence[Run]) -> bool:
     if not run.is_likeness:
         return False
     least = thresholds.MIN_CROWD_SHARE * run.strength
-    crowd = [other for other in runs if other.is_likeness and other.strength > least]
+    # Only near misses count, of a thing of its size. Real copies, however many, are no crowd.
+    crowd = [
+        other
+        for other in runs
+        if least < other.strength <= min_strength
+        and other.is_likeness
+        and other.is_seamless
+        and 1 / 2 < other.tiles.mean() / run.tiles.mean() < 2
+    ]
     # A long copy may come in many runs of one offset, and a source be pasted again and again.
     offsets = {other.offset for other in crowd}
     sources = {other.offset.source(other.opening.first) // NEAR_FRAMES for other in crowd}

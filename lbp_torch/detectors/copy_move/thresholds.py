@@ -98,7 +98,7 @@ END_SLACK_FRAMES = 4  # a run's ends are known no better
 VIDEO_END_FRAMES = 6  # a match that ends this near the latest frame may go on
 MAX_MACHINE_SHARE = 0.5  # of the picture; what endlessly repeats in more is no fan or lamp
 MAX_LIKENESS_FRAMES = 30  # chance keeps two movements in step for less
-MIN_CROWD, MIN_CROWD_SHARE = 8, 2 / 3  # such runs, of about one strength: a habit of the scene
+MIN_CROWD, MIN_CROWD_SHARE = 8, 2 / 3  # such runs with this share of its strength: a scene's habit
 
 # The second look: leads
 

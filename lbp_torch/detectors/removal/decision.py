@@ -49,6 +49,8 @@ def decide(surveyed: Surveyed, look: SecondLook) -> Report:
             if event.strength > weakest:
                 events.append(event)
 
+    leads += map(Lead._make, search.unread)
+
     found: list[Found] = [(finding, list(track.masks)) for finding, track in fills.found]
     weak = list(fills.weak)
     for event in _distinct(events):

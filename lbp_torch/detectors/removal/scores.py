@@ -21,6 +21,7 @@ from lbp_torch.media.geometry import Geometry
 from lbp_torch.ops.flow import smooth_blocks
 
 _MOTION_STEP_FRAMES = 8
+_SECOND_OPINION = 2.0  # in log-odds. A clip's findings need 3 or more, and a recording's 7
 FLOOR = -6.0
 """Log-odds below this all mean "no", and must not outvote a neighbour's "yes"."""
 
@@ -75,8 +76,6 @@ class ScoreSurvey:
         self._close = close
         self._model, self._scope, self._cutter = model, scope, WindowCutter()
         self._is_wanted = lambda window: still_too or _camera_moves(window)
-        # In log-odds. A clip's findings need 3 or more, and a recording's 7.
-        self._second_opinion = 0.5 if still_too else 2.0
 
     def prime(self, batch: FrameBatch) -> None:
         self._cutter.prime(batch)
@@ -100,7 +99,7 @@ class ScoreSurvey:
 
     def _scores_of(self, window: Window) -> WindowScores:
         logits, coherent, (area, *masks) = offload.run(
-            window_scores, window.luma, self._second_opinion, *self._model.networks
+            window_scores, window.luma, _SECOND_OPINION, *self._model.networks
         )
         logits, scope = logits[window.overlap : len(window.pictures)], self._scope
         lacking, size = dict(zip(CAUSES, masks, strict=True)), BLOCK_SIZE * window.reduction

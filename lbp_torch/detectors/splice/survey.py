@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from lbp_torch import ops
 from lbp_torch.core.boxes import area, intersection, scaled, touches
 from lbp_torch.core.errors import MediaError
 from lbp_torch.core.results import Box, Status
@@ -20,6 +21,7 @@ from lbp_torch.media.geometry import stretch
 _EARLY_SAMPLES, _SAMPLE_EVERY = (0, 8, 17), 48
 _CLOSE_STRENGTH = 0.7  # a GPU's rounding can tip a superpixel, or move a box by a pixel
 _MIN_SHARE_INSIDE = 0.6
+_CELLS_ACROSS, _CHANGED_LEVELS = 40, 8  # the smallest face that is sought holds a whole cell
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,11 +51,12 @@ class FaceSurvey:
     def __init__(self, judge: FaceJudge, scope: Scope, aim: float = 1) -> None:
         """The CPU looks again where a GPU finds a face about as odd as ``aim`` of photos have."""
         self._judge, self._scope, self._aim = judge, scope, aim
-        self._shot_start = 0
+        self._shot_start, self._saw_faces = 0, True
+        self._last_seen: Tensor | None = None
 
     def prime(self, batch: FrameBatch) -> None:
         if not batch.continues:
-            self._shot_start = batch.start_frame
+            self._shot_start, self._last_seen = batch.start_frame, None
 
     def update(self, batch: FrameBatch) -> Iterator[Sample]:
         self.prime(batch)
@@ -66,10 +69,23 @@ class FaceSurvey:
                 empty = Sample(
                     frame=frame, seconds=seconds, size=size, still=batch.still, starts_shot=not age
                 )
-                yield self._confirmed(colour(), empty)
+                is_idle = age >= _SAMPLE_EVERY and self._is_still_empty(
+                    batch.luma[frame - batch.start_frame]
+                )
+                yield empty if is_idle else self._confirmed(colour(), empty)
 
     def finish(self) -> list[Sample]:
         return []
+
+    def _is_still_empty(self, luma: Tensor) -> bool:
+        """Whether the last look found no face, and nothing has changed since. If not, look now."""
+        side = max(1, round(luma.numel() ** 0.5 / _CELLS_ACROSS))
+        cells = ops.cell_means(luma[None], cell_size=min(side, 127)).cpu().short()
+        last = self._last_seen if not self._saw_faces else None
+        if last is not None and ((cells - last).abs() < _CHANGED_LEVELS).all():
+            return True
+        self._last_seen = cells
+        return False
 
     def _confirmed(self, rgb: Tensor, empty: Sample) -> Sample:
         sample, judge = self._compare(rgb, empty), self._judge
@@ -85,6 +101,7 @@ class FaceSurvey:
         ignore = self._scope.ignore
         ignored = None if ignore is None else stretch(ignore, *rgb.shape[:2])
         boxes, count = self._faces(rgb, sample, zoom)
+        self._saw_faces = count > 0
         if ignored is not None:
             boxes = [
                 (x, y, w, h) for x, y, w, h in boxes if not ignored[y : y + h, x : x + w].any()

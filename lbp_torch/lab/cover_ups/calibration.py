@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lbp_torch.detectors.budget import TAIL_SECONDS, rate_threshold
-from lbp_torch.detectors.removal.cover_ups.search import MIN_LIKELY
+from lbp_torch.detectors.removal.cover_ups.search import MIN_LIKELY, WORTH_A_LOOK
 from lbp_torch.detectors.tail import Tail
 from lbp_torch.lab.cover_ups.corpus import Recording
 from lbp_torch.lab.cover_ups.examples import Example
@@ -44,7 +44,7 @@ def found_by_kind(
     hits = {
         (example.recording.file, example.edit)
         for example, is_strong in zip(examples, strengths > _threshold(tail), strict=True)
-        if is_strong and example.likely > MIN_LIKELY and example.label >= Label.ON_END
+        if is_strong and example.likely > WORTH_A_LOOK and example.label >= Label.ON_END
     }
     groups = defaultdict(list)
     for recording in recordings:

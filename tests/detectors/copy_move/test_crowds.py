@@ -13,18 +13,19 @@ from lbp_torch.media.geometry import Geometry
 THRESHOLD = 11.5
 
 
-def run(first, source, *, strength=10.0, frames=12, seam=2.2, **signs):
+def run(first, source, *, strength=10.0, frames=12, seam=1.0, side=8, **signs):
     match = Match(
         offset=Offset(time=first - source, backwards=False, dx=0, dy=0),
         first=first,
         last=first + frames - 1,
         seconds=(0, 0),
         source_seconds=(0, 0),
-        tiles=np.eye(8, dtype=bool),
+        tiles=np.diag(np.arange(8) < side),
         strength=strength,
         from_start=False,
         to_end=False,
         seams=Seams(seam, 1, 1, 1),
+        abrupt=True,
         **signs,
     )
     return Run((match,), Geometry.plain(128, 96))
@@ -44,10 +45,23 @@ def test_the_best_of_a_crowd_is_periodic_and_of_a_few_is_not():
 
 @pytest.mark.parametrize(
     "sign",
-    [{"strength": 20}, {"frames": 40}, {"seam": 5}, {"noise_repeats": True}, {"identical": True}],
+    [
+        {"strength": 20},
+        {"frames": 40},
+        {"side": 3},
+        {"seam": 5},
+        {"noise_repeats": True},
+        {"identical": True},
+    ],
 )
 def test_a_crowd_hides_no_copy_that_chance_could_not_make(sign):
     assert stands(run(500, 100, **{"strength": 12} | sign), CROWD)
+
+
+@pytest.mark.parametrize("sign", [{"strength": 13}, {"seam": 2.5}])
+def test_many_real_copies_do_not_hide_each_other(sign):
+    others = [run(1000 * n + 700 + n, 1000 * n, **sign) for n in range(1, 23)]
+    assert stands(run(500, 100, strength=12), others)
 
 
 def test_one_copy_in_many_pieces_and_one_source_pasted_often_are_no_crowd():

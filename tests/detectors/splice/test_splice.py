@@ -14,7 +14,7 @@ from sklearn.svm import SVC
 import lbp_torch
 from lbp_torch import SettingsError
 from lbp_torch.cli.main import main
-from lbp_torch.detectors.splice import paper
+from lbp_torch.detectors.splice import paper, survey
 from lbp_torch.detectors.splice.features import measure_faces
 from lbp_torch.detectors.splice.framing import grid_origin, photo_extent
 from lbp_torch.detectors.splice.judging import FaceJudge
@@ -221,3 +221,19 @@ def test_what_is_ignored_beside_a_head_does_not_move_its_score(tmp_path):
     first, second = (outline_cues(torch.from_numpy(p), faces, ignored) for p in (picture, painted))
     assert first[0].isnan().all() and torch.equal(first[1:], second[1:])
     assert analyze(painted, faces=faces, ignore_mask=tmp_path / "m.png").verdict == "no_evidence"
+
+
+def test_an_empty_scene_is_not_searched_again_until_someone_appears(monkeypatch):
+    people = group(3, foreign=1)
+    frames = np.broadcast_to(people.mean((0, 1)).astype("u1"), (340, *people.shape)).copy()
+    frames[230:], looks = people, []
+    find = survey.find_and_count_faces
+    monkeypatch.setattr(
+        survey, "find_and_count_faces", lambda *a, **k: looks.append(None) or find(*a, **k)
+    )
+    (finding,) = lbp_torch.analyze(frames, detectors="splice", device="cpu").findings
+    assert finding.start_frame <= 240 and len(looks) <= 9
+    monkeypatch.setattr(survey, "_CHANGED_LEVELS", 0)
+    count = len(looks)
+    assert lbp_torch.analyze(frames, detectors="splice", device="cpu").findings == [finding]
+    assert len(looks) == 2 * count + 3

@@ -30,6 +30,8 @@ from lbp_torch.detectors.removal.cover_ups.solid_boxes import solid_box
 from lbp_torch.detectors.removal.cover_ups.tubes import Tube
 
 MIN_LIKELY, MAX_EVENTS_PER_CHAPTER = -0.7, 6
+WORTH_A_LOOK = 0.5
+"""Of the shortlist, only what is likelier is read again. Findings have reached 1 or more."""
 _MAX_IGNORED_SHARE = 0.3
 # A short stillness with no step may be a lull in the traffic, of which an hour has hundreds.
 _LULL_SECONDS, _LULL_HANDICAP = 1.5, 1.5
@@ -82,6 +84,8 @@ class Search:
     frames: Counter[str] = field(default_factory=Counter)
     """Frames' worth of picture, by what became of it."""
     notes: list[Note] = field(default_factory=list)
+    unread: list[tuple[float, int]] = field(default_factory=list)
+    """The rest of the shortlist: each one's log-odds less that, and its middle frame."""
 
     def events(self, shot: Shot) -> Iterator[Event]:
         ignored, wanted = (
@@ -94,6 +98,11 @@ class Search:
             self.frames.update(lacking)
             groups = sorted([*groups, *own], key=lambda group: -group[0].likely)[:_MAX_EVENTS]
 
+        for leader, *_ in groups:
+            if leader.likely <= WORTH_A_LOOK:
+                middle = (leader.request.tube.start + leader.request.tube.stop) // 2
+                self.unread.append((leader.likely - WORTH_A_LOOK, shot.start_frame + middle))
+        groups = [group for group in groups if group[0].likely > WORTH_A_LOOK]
         readings = {reading.request: reading for group in groups for reading in group}
         passes = defaultdict[int, dict[Request, Reading]](dict)
         for request, reading in readings.items():
