@@ -36,6 +36,7 @@ _PHOTO = (
     TIFF.pattern,
     RAW_PHOTO.pattern,
 )
+VIDEO = re.compile(b"|".join(_VIDEO), re.DOTALL)
 _MEDIA = re.compile(b"|".join((*_VIDEO, *_SOUND, *_PHOTO)), re.DOTALL)
 
 _RECORDERS = {

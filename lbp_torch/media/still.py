@@ -51,7 +51,7 @@ def is_still(path: Path) -> bool:
             if signatures.TIFF.match(head) or signatures.RAW_PHOTO.match(head):
                 return True
             if (image := open_with_pillow(path, file)) is None:
-                return _is_still_to_ffmpeg(path)
+                return not signatures.VIDEO.match(head) and _is_still_to_ffmpeg(path)
             if image.format == "JPEG":
                 return not _is_jpeg_stream(path) or _embedded_video_offset(file) is not None
             is_animated = getattr(image, "is_animated", False)

@@ -50,7 +50,7 @@ class Source:
         return (replace(frame, luma=frame.luma.cpu()) for frame in frames)
 
     def sound(self, stretches: Sequence[tuple[float, float]]) -> list[Tensor] | None:
-        if self.stream is None:
+        if self.stream is None or "sound" not in self.stream.facts:
             return None
         return read_sound(self.stream.path, self.stream.opening().origin_seconds, stretches)
 
