@@ -18,6 +18,7 @@ from simulated_gpu import GPU, simulated_gpu
 
 import lbp_torch
 from lbp_torch.core.errors import MediaError, SettingsError
+from lbp_torch.detectors import offload
 from lbp_torch.detectors.copy_move.feature import CopyFeature
 from lbp_torch.detectors.examined import pooled
 from lbp_torch.detectors.protocol import Scope
@@ -103,7 +104,9 @@ def test_a_gpus_word_accuses_nobody(part, simulated, monkeypatch):
 
     def biased(self, *given, **options):
         answer = real(self, *given, **options)
-        asked.append(self.device == GPU if part == "splice" else answer.is_cuda)
+        asked.append(
+            self.device == GPU or offload.has_gpu() if part == "splice" else answer.is_cuda
+        )
         if part == "splice":
             return [replace(own, strength=own.strength + 30 * asked[-1]) for own in answer]
         return answer + 30 * asked[-1]

@@ -22,6 +22,7 @@ from lbp_torch.detectors.copy_move.cross_correlation import best_peaks
 from lbp_torch.media.array_reader import ArrayReader
 from lbp_torch.pipeline import helpers
 from lbp_torch.pipeline.examine import Examiner
+from lbp_torch.pipeline.forks import forked_map
 from lbp_torch.pipeline.loaded import load_detectors
 from lbp_torch.pipeline.options import make_settings
 from lbp_torch.pipeline.sources import index_file
@@ -58,6 +59,11 @@ def test_workers_share_one_process_which_is_replaced_if_lost_and_ends_with_them(
     first.kill()
     first.wait()
     (second,) = ask_together()
+
+    def has_own_line(seed):
+        return workers[0].run(best_peaks, *spectra(seed)) and workers[0]._line.pid == os.getpid()
+
+    assert all(forked_map(2, has_own_line, range(2)))
 
     monkeypatch.setattr(helpers, "MIN_FRAMES", 48)
     path = write_video(tmp_path / "a.mp4", filmed(50, forged=range(50)), crf="8")

@@ -80,7 +80,7 @@ class FaceSurvey:
     def _is_still_empty(self, luma: Tensor) -> bool:
         """Whether the last look found no face, and nothing has changed since. If not, look now."""
         side = max(1, round(luma.numel() ** 0.5 / _CELLS_ACROSS))
-        cells = ops.cell_means(luma[None], cell_size=min(side, 127)).cpu().short()
+        cells = ops.cell_means(luma[None], cell_size=min(side, 127)).short()
         last = self._last_seen if not self._saw_faces else None
         if last is not None and ((cells - last).abs() < _CHANGED_LEVELS).all():
             return True
