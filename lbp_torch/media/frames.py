@@ -11,7 +11,7 @@ from lbp_torch.core.results import Note
 from lbp_torch.media.coding import Coding
 from lbp_torch.media.geometry import Geometry
 
-_BATCH_PIXELS = {"cpu": 17_000_000, "cuda": 2**26}  # pinned memory comes in powers of two
+_BATCH_PIXELS = {"cpu": 8_500_000, "cuda": 2**26}  # pinned memory comes in powers of two
 _MAX_BATCH_FRAMES = 64
 
 Colour = Callable[..., Tensor]

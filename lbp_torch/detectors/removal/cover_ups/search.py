@@ -31,7 +31,7 @@ from lbp_torch.detectors.removal.cover_ups.tubes import Tube
 
 MIN_LIKELY, MAX_EVENTS_PER_CHAPTER = -0.7, 6
 WORTH_A_LOOK = 0.5
-"""Of the shortlist, only what is likelier is read again. Findings have reached 1 or more."""
+"""Of the shortlist, only what is likelier is read again. Findings have reached 0.8 or more."""
 _MAX_IGNORED_SHARE = 0.3
 # A short stillness with no step may be a lull in the traffic, of which an hour has hundreds.
 _LULL_SECONDS, _LULL_HANDICAP = 1.5, 1.5
