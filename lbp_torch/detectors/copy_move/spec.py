@@ -21,7 +21,7 @@ SPECS = [
         error_rates={
             "calibrated": ErrorRates(
                 false_alarms=f"0 of 95 clips (95% interval: up to 4%), {_LOOKALIKES}",
-                found="67% to 94% of copies, by quality (70% at CRF 23); 3 of 3 from REWIND",
+                found="70% to 94% of copies, by quality (70% at CRF 23); 3 of 3 from REWIND",
                 caveat=_SHORT_CLIPS,
             )
         },
