@@ -181,14 +181,17 @@ def _sum_by(keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
 
 def _vote(owners: Tensor, intercepts: Tensor, weights: Tensor, count: int) -> Tensor:
     """Return each owner's ``(count, 3)`` mean vote in its best three bins."""
-    channels = torch.arange(3, device=owners.device)
+    lights = intercepts.new_zeros(count, 3, dtype=torch.float32)
+    voters, owners = owners.unique(return_inverse=True)  # with a mask, they are few
+    channels, count = torch.arange(3, device=owners.device), len(voters)
     bins = ((owners[:, None] * 3 + channels) * _BINS + (intercepts * _BINS).long()).flatten()
     ballots = torch.stack([torch.ones_like(intercepts), intercepts]) * weights[:, None]
     tally = ballots.new_zeros(2, count * 3 * _BINS).index_add_(1, bins, ballots.flatten(1))
-    votes, totals = functional.avg_pool1d(tally.view(2, count * 3, _BINS), 3, 1, 1)
+    padded = functional.pad(tally.view(2, count * 3, _BINS), (1, 1))
+    votes, totals = (padded[..., :-2] + padded[..., 1:-1]).add_(padded[..., 2:]).div_(3)
     best = votes.argmax(1, keepdim=True)
     peaks = (totals.gather(1, best) / votes.gather(1, best).clamp(min=1e-12)).view(count, 3)
-    return functional.normalize(peaks, 1).float()
+    return lights.index_copy_(0, voters, functional.normalize(peaks, 1).float())
 
 
 def _paint(colours: Tensor, labels: Tensor) -> Tensor:

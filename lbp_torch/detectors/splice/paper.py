@@ -35,7 +35,8 @@ def estimate_illuminant(
     wanted = None
     if only:
         touched = [_within(labels, box, rgb.shape[1]).flatten() for box in only]
-        wanted = torch.isin(labels, torch.cat(touched).unique())
+        flags = labels.new_zeros(int(labels.max()) + 1, dtype=torch.bool)
+        wanted = flags.index_fill_(0, torch.cat(touched), True)[labels]
     return {
         "iic": ops.iic_map(picture, labels, mask=wanted, glossy=ops.highlights(picture)),
         "grey": ops.grey_world_map(picture, labels, sigma=1),
