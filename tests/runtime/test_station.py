@@ -229,6 +229,7 @@ def test_a_step_that_hangs_is_not_tried_again(remote, simulated, monkeypatch):
         result = through(remote, copied(), detectors="clone")
     finally:
         released.set()
+        remote.stations[0]._thread.shutdown()
     assert result.findings and result.provenance["device"] == "cpu"
     assert len(remote._losses) == 3 and len(set(remote._losses)) == 1
 
