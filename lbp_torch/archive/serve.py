@@ -60,6 +60,7 @@ def serve(slot: int) -> None:
             except Exception as error:
                 reply = "raised", Failure(_reason_for(error), traceback.format_exc())
             tell(*reply)
+            del task, reply  # either may hold an hour's masks
 
 
 class _Forward(logging.Handler):

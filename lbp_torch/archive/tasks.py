@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from lbp_torch.archive.growth import has_settled, is_being_written
 from lbp_torch.archive.locations import Stamp
-from lbp_torch.archive.resources import default_workers
+from lbp_torch.archive.resources import default_workers, release_freed_memory
 from lbp_torch.archive.store.rows import Analysis
 from lbp_torch.archive.worker import LOADING, NoRoomError, Progress
 from lbp_torch.core.errors import WorkerError
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from lbp_torch.runtime.placement import Place
 
 _CHUNK_BYTES = 1 << 20
+_LONG_SECONDS = 30  # after so long the masks may be large, and the heap is full of holes
 
 
 class Identity(NamedTuple):
@@ -113,7 +114,12 @@ class Analyse:
         progress(LOADING)
         if not has_settled(self.location, self.identity.stamp):
             return Unsettled()
-        return replace(pack(result), seconds_taken=taken)
+        tidy = release_freed_memory if taken > _LONG_SECONDS else lambda: None
+        tidy()
+        analysis = replace(pack(result), seconds_taken=taken)
+        del result
+        tidy()
+        return analysis
 
     def _usable_cores(self) -> int:
         """Helpers are forks, which only Linux makes safely; and a cluster's workers lie apart."""
