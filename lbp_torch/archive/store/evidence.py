@@ -45,7 +45,7 @@ def unpack(bare: Result, analysis: Analysis) -> Result:
     result = replace(bare, scores=analysis.score_tracks)
     if not analysis.evidence:
         return result
-    stored = json.loads(zlib.decompress(analysis.evidence).decode())  # the bytes go first
+    stored = json.loads(zlib.decompress(analysis.evidence))
     result.masks = {
         name: [BoxMasks(**one) if "boxes" in one else CellMasks.from_dict(one) for one in own]
         for name, own in stored["masks"].items()
